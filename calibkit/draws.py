@@ -1,0 +1,32 @@
+"""What a sampler returns."""
+
+from dataclasses import dataclass
+
+from calibkit.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Posterior draws in physical units, warm-up removed."""
+
+    names: tuple[str, ...]
+    values: Floats
+    """(chain, draw, parameter)"""
+    log_likelihood: Floats
+    """(chain, draw)"""
+    rhat: Floats
+    """Rank-normalised split R-hat, (parameter,)."""
+    ess: Floats
+    """The smaller of the bulk and tail effective sample sizes, (parameter,)."""
+    converged: bool
+    reasons: tuple[str, ...]
+    """Why the draws are not converged, in plain words."""
+    n_evaluations: int
+    n_nonfinite: int
+    method: str
+    seed: int
+
+    @property
+    def pooled(self) -> Floats:
+        """The draws of all chains, (n, parameter)."""
+        return self.values.reshape(-1, self.values.shape[-1])

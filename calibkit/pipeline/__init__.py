@@ -1,0 +1,1 @@
+"""A whole calibration: the study file, the order of the stages, and the verdict."""

@@ -1,0 +1,1 @@
+"""Files that survive a kill: stage results, the run ledger and checkpoints."""

@@ -1,0 +1,1 @@
+"""Polynomial chaos and Gaussian-process surrogates for simulators with many outputs."""
