@@ -19,8 +19,13 @@ class Output:
     bounds: Floats | None = None
     """The interval that each value covers, in the same units, (k, 2)."""
     calendar: str = "standard"
+    """A CF calendar, or "" if the times are plain numbers."""
     labels: tuple[str, ...] | None = None
     units: str = ""
+    utc: bool = False
+    """Whether the times are known to be in UTC."""
+    bare_stamps: bool = False
+    """Whether even a stamp at midnight may be the end of its interval, as in NetCDF files."""
 
 
 Outputs = dict[str, Output]
@@ -52,6 +57,8 @@ class Series:
     site: str = ""
     notes: tuple[str, ...] = ()
     """What was masked, dropped or averaged, in plain words."""
+    covariance: Floats | None = None
+    """The stated covariance of the values' errors, (k, k)."""
 
 
 def observed_values(series: Sequence[Series]) -> Floats:
