@@ -21,7 +21,7 @@ class Conditioned:
         self, correlation: Floats, diagonal: Floats | float, y: Floats, common_scale: bool
     ) -> None:
         n, q = y.shape
-        self.factor = _cholesky(correlation, diagonal)
+        self.factor = cholesky(correlation, diagonal)
         centre = y.mean(axis=0)
         whitened = self.whiten(np.column_stack([np.ones(n), y - centre]))
         self.ones_norm = float(np.linalg.norm(whitened[:, 0]))
@@ -102,7 +102,7 @@ class Process(Conditioned):
         return whitened, 1 / self.ones_norm - self.ones @ whitened
 
 
-def _cholesky(correlation: Floats, diagonal: Floats | float) -> Floats:
+def cholesky(correlation: Floats, diagonal: Floats | float) -> Floats:
     """The lower factor, with as little jitter as rounding demands."""
     exact = correlation.diagonal() + diagonal
     for jitter in (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4):

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
 from calibkit_surrogates.hyperparameters import (
     cold_kernel,
     fit_kernel,

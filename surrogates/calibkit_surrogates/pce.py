@@ -1,0 +1,117 @@
+"""Sparse polynomial chaos, on a basis that grows where the fit finds it useful."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from calibkit_surrogates.arrays import Floats, Ints
+from calibkit_surrogates.bcs import SparseFit
+from calibkit_surrogates.marginals import Marginal
+from calibkit_surrogates.polynomials import factor_rows, multiply, neighbours, tabulate, within
+from calibkit_surrogates.ridge import Ridge
+
+_MAX_TERMS = 600
+_MAX_ROUNDS = 25
+PEN = [1.5]
+
+
+@dataclass(frozen=True)
+class Chaos:
+    """A choice of orthonormal terms, with the prior precision of each one's coefficient."""
+
+    kind: ClassVar[str] = "pce"
+    polynomials: Floats
+    """Each input's polynomials, up to the highest degree allowed: (d, size, size)."""
+    q_norm: float
+    prior: Literal["relevance", "laplace"]
+    terms: Ints
+    precisions: Floats
+
+    @classmethod
+    def start(
+        cls,
+        marginals: Sequence[Marginal],
+        degree: int,
+        q_norm: float,
+        prior: Literal["relevance", "laplace"],
+    ) -> Self:
+        tables = {m: m.polynomials()[: degree + 1, : degree + 1] for m in set(marginals)}
+        polynomials = np.array([tables[marginal] for marginal in marginals])
+        return cls(polynomials, q_norm, prior, np.empty((0, 0), dtype=np.int64), np.empty(0))
+
+    def learn(self, x: Floats, z: Floats) -> Self:
+        """Start from the linear terms; then add neighbours and prune, while the noise falls."""
+        (n, d), size = x.shape, self.polynomials.shape[1]
+        table = tabulate(self.polynomials, x)
+
+        def evaluate(terms: Ints) -> Floats:
+            values = multiply(table, factor_rows(terms, size))
+            values -= values.sum(axis=1, keepdims=True) / n
+            return values
+
+        z = z - z.mean(axis=0)
+        most = max(1, min(_MAX_TERMS, int(0.7 * n)))
+        linear = np.eye(d, dtype=np.int64)
+        terms = linear[np.argsort(-np.linalg.norm(evaluate(linear) @ z, axis=1))[: max(1, n - 3)]]
+        fit = SparseFit(evaluate(terms), z, self.prior == "laplace", PEN[0])
+        terms, stalls = terms[fit.prune()], 0
+        for _ in range(_MAX_ROUNDS):
+            room, noise = min(most - len(terms), 6 + len(terms) // 2), fit.noise
+            if fit.exact or room <= 0 or stalls == 2:
+                break
+            candidates = self._candidates(terms, fit.coefficients, min(3 * n, 1500) + 2 * d)
+            added = fit.add(evaluate(candidates), room) if len(candidates) else []
+            if not len(added):
+                break
+            terms = np.concatenate([terms, candidates[added]])[fit.prune()]
+            stalls = stalls + 1 if fit.noise > 0.9 * noise else 0
+        return replace(self, terms=terms, precisions=fit.precisions)
+
+    def _candidates(self, terms: Ints, coefficients: Floats, limit: int) -> Ints:
+        """Neighbours of the constant and of strong terms, along the inputs that matter."""
+        strength = np.sqrt(np.einsum("ij,ij->i", coefficients, coefficients))
+        importance = strength @ (terms > 0)
+        promise = np.outer(
+            np.append(strength, 1e3 * strength.sum()), importance + importance.mean() / 20
+        )
+        parents = np.concatenate([terms, np.zeros_like(terms[:1])])
+        found = neighbours(parents, promise, limit)
+        return found[within(found, self.polynomials.shape[1] - 1, self.q_norm)]
+
+    def condition(self, x: Floats, z: Floats) -> "Expansion":
+        return Expansion(self, x, z)
+
+    def describe(self) -> str:
+        count, degree = len(self.terms) + 1, self.terms.sum(axis=1).max()
+        return f"polynomial chaos of degree {degree} with {count} terms"
+
+    def to_tree(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        return cls(**tree)
+
+
+class Expansion:
+    """The coefficients of a `Chaos`, given runs."""
+
+    def __init__(self, chaos: Chaos, x: Floats, z: Floats) -> None:
+        self.terms, size = chaos.terms, chaos.terms.max() + 1
+        self._polynomials = chaos.polynomials[:, :size, :size].copy()
+        self._rows = factor_rows(chaos.terms, size)
+        self.ridge = Ridge(self._features(x), chaos.precisions, z)
+
+    def _features(self, x: Floats) -> Floats:
+        return multiply(tabulate(self._polynomials, x), self._rows)
+
+    def mean(self, x: Floats) -> Floats:
+        return self._features(x).T @ self.ridge.coefficients + self.ridge.level
+
+    def variance(self, x: Floats) -> Floats:
+        return 1 + self.ridge.leverage(self._features(x))
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        return self.ridge.leave_one_out

@@ -1,0 +1,70 @@
+"""Products of univariate polynomials. A term is a row of degrees, one for each input."""
+
+from functools import cache
+
+import numpy as np
+
+from calibkit_surrogates.arrays import Bools, Floats, Ints
+
+
+def tabulate(polynomials: Floats, x: Floats) -> Floats:
+    """Every input's polynomials (d, size, size) at points (n, d), as rows: (d * size, n)."""
+    d, size, _ = polynomials.shape
+    powers = np.empty((size, d, len(x)))
+    powers[0] = 1
+    powers[1] = x.T
+    for k in range(2, size):
+        np.multiply(powers[k - 1], powers[1], out=powers[k])
+    return (polynomials @ powers.transpose(1, 0, 2)).reshape(d * size, len(x))
+
+
+def factor_rows(terms: Ints, size: int) -> Ints:
+    """The rows of that table to multiply for each term, padded with the row of ones."""
+    term, column = np.nonzero(terms)
+    position = np.arange(len(term)) - np.searchsorted(term, term)
+    rows = np.zeros((position.max(initial=0) + 1, len(terms)), dtype=np.int64)
+    rows[position, term] = column * size + terms[term, column]
+    return rows
+
+
+def multiply(table: Floats, rows: Ints) -> Floats:
+    """Values of the terms, (terms, n)."""
+    values = table.take(rows[0], axis=0)
+    for factor in rows[1:]:
+        values *= table.take(factor, axis=0)
+    return values
+
+
+def within(terms: Ints, degree: int, q_norm: float) -> Bools:
+    """Hyperbolic truncation: a `q_norm` below 1 leaves out interactions of high degree."""
+    return (np.arange(degree + 3) ** q_norm)[terms].sum(axis=1) <= degree**q_norm + 1e-9
+
+
+def keys(terms: Ints) -> Ints:
+    """A hash of each term, which is additive: the key of a sum is the sum of the keys."""
+    return terms @ _unit_keys(terms.shape[1])
+
+
+def neighbours(terms: Ints, promise: Floats, limit: int) -> Ints:
+    """Up to `limit` new terms that raise one degree of a given term by one or two.
+
+    A step of two finds the next term of an even or odd function. `promise` (terms, d) ranks the
+    steps. The constant term is not returned.
+    """
+    known = keys(terms)
+    promise = promise[:, :, None] * [1.0, 0.1]
+    raised = (known[:, None, None] + np.outer(_unit_keys(terms.shape[1]), [1, 2])).ravel()
+    _, first, inverse = np.unique(np.append(known, raised), return_index=True, return_inverse=True)
+    # A term that can be reached in several ways is the more likely to matter.
+    total = np.bincount(inverse[len(known) :], promise.ravel(), minlength=len(first))
+    new = first >= len(known)
+    chosen = first[new][np.argsort(-total[new], kind="stable")[:limit]] - len(known)
+    parent, column, step = np.unravel_index(chosen, promise.shape)
+    found = terms[parent]
+    found[np.arange(len(found)), column] += step + 1
+    return found
+
+
+@cache
+def _unit_keys(d: int) -> Ints:
+    return np.random.default_rng(0).integers(2**62, size=d)

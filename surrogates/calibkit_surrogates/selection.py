@@ -1,0 +1,134 @@
+"""Choosing the family, the output transform and the kernel, from the training runs alone.
+
+Candidates meet the best so far on the first folds only; the winner goes on to the other folds.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from calibkit_surrogates.arrays import Floats, Ints
+from calibkit_surrogates.gp import Box, Kriging
+from calibkit_surrogates.grouping import group_by_sensitivity
+from calibkit_surrogates.hyperparameters import cold_kernel
+from calibkit_surrogates.kernels import KernelShape
+from calibkit_surrogates.learner import Learner
+from calibkit_surrogates.marginals import Marginal
+from calibkit_surrogates.options import Options
+from calibkit_surrogates.outputs import Transform
+from calibkit_surrogates.pce import Chaos
+from calibkit_surrogates.training import Training
+from calibkit_surrogates.trials import Fit, Fold, Group, Trial
+
+_DECIDING_RUNS = 60
+_PILOT_RUNS = 250
+_MANY_RUNS = 1500
+_EXACT = 1e-9
+_MAX_GROUPS = 8
+
+
+class Search:
+    def __init__(self, training: Training, marginals: Sequence[Marginal], options: Options) -> None:
+        self.training, self.marginals, self.options = training, marginals, options
+        n = len(training.x)
+        count = min(options.folds, n)
+        self.tests: list[Ints] = [np.arange(first, n, count) for first in range(count)]
+        if n > _MANY_RUNS:
+            self.tests = self.tests[:1]
+        self._linear = Transform.linear(training.y)
+        self._columns = np.arange(training.y.shape[1])
+
+    def best(self) -> Trial:
+        kind, folds = self.options.kind, self._transformed_folds()
+        if kind == "gpy":
+            return self._best_transform(folds, self._gpy_start)
+        if kind == "gp":
+            return self._best_kriging(folds)
+        chaos = self._best_transform(folds, self._chaos_start)
+        if kind == "pce" or self._error(chaos, 0) < _EXACT:
+            return chaos
+        return self._race(chaos, self._best_kriging(folds), 1.0)
+
+    def _transformed_folds(self) -> list[Callable[[int], Fold]]:
+        y, asked = self.training.y, self.options.transform
+        transforms = [self._linear] * (asked != "log")
+        if asked == "log" or (asked == "auto" and _could_be_logarithmic(y)):
+            transforms.append(Transform.logarithmic(y))
+        tests = [*self.tests, np.arange(0)]
+
+        def fold(transform: Transform, number: int) -> Fold:
+            return Fold(self.training, transform, tests[number])
+
+        return [cache(partial(fold, transform)) for transform in transforms]
+
+    def _best_transform(
+        self, folds: list[Callable[[int], Fold]], start: Callable[[Fold], Learner]
+    ) -> Trial:
+        def trial(fold: Callable[[int], Fold]) -> Trial:
+            learner = start(fold(0))
+            return Trial(lambda number: Fit(fold(number), [(self._columns, learner)]))
+
+        best = trial(folds[0])
+        if len(folds) > 1 and self._error(best, 0) >= _EXACT:
+            best = self._race(best, trial(folds[1]), 0.85)
+        return best
+
+    def _best_kriging(self, folds: list[Callable[[int], Fold]]) -> Trial:
+        options, (n, m) = self.options, self.training.y.shape
+        best = self._best_transform(folds, self._kriging_start)
+        if options.metric != "diagonal" and len(self.marginals) > 1:
+            full = best.then(_with_full_metric)
+            best = full if options.metric == "full" else self._race(best, full, 0.95)
+        # Each group keeps a matrix of n² numbers.
+        n_groups = min(m, options.groups or min(_MAX_GROUPS, int(2e7 / n**2)))
+        if n_groups > 1:
+            grouped = best.then(partial(group_by_sensitivity, n_groups=n_groups))
+            best = grouped if options.groups else self._race(best, grouped, 0.93)
+        return best
+
+    def _chaos_start(self, _: Fold) -> Chaos:
+        options = self.options
+        return Chaos.start(self.marginals, options.degree, options.q_norm, options.sparsity_prior)
+
+    def _gpy_start(self, _: Fold) -> Learner:
+        raise NotImplementedError
+
+    def _kriging_start(self, fold: Fold) -> Kriging:
+        """The most likely kernel from several starts, on a part of the runs."""
+        options, d = self.options, len(self.marginals)
+        x, z = (values[:_PILOT_RUNS] for values in fold.lesson(self._columns))
+        support = np.array([m.quantile(np.array([0.0, 1.0])) for m in self.marginals]).T
+        box = Box.around(fold.x, support)
+        shapes: list[KernelShape] = ["matern52", "rbf", "matern32"]
+        shapes = shapes if options.kernel == "auto" else [options.kernel]
+        kernels = [cold_kernel(d, shape, warps=options.warps) for shape in shapes]
+        kernels.append(replace(kernels[0], length_scales=kernels[0].length_scales / 4, nugget=0.03))
+        pilots = [Kriging(box, kernel, 10 * options.tolerance).learn(x, z) for kernel in kernels]
+        best = max(pilots, key=lambda pilot: pilot.log_likelihood(x, z))
+        return replace(best, tolerance=options.tolerance)
+
+    def _race(self, holder: Trial, challenger: Trial, margin: float) -> Trial:
+        """The challenger, if its error is below `margin` times the holder's."""
+        squares, runs = np.zeros(2), 0
+        for number, test in enumerate(self.tests):
+            squares += [self._error(trial, number) ** 2 for trial in (holder, challenger)]
+            runs += len(test)
+            if runs >= _DECIDING_RUNS or squares.max() > 9 * squares.min():
+                break
+        return challenger if squares[1] < margin**2 * squares[0] else holder
+
+    def _error(self, trial: Trial, fold: int) -> float:
+        outcome = trial[fold].outcome
+        residuals = (self.training.y[outcome.runs] - outcome.predicted) / self._linear.scale
+        return float(np.sqrt(np.nansum(residuals**2) / residuals.size))
+
+
+def _with_full_metric(fit: Fit) -> list[Group]:
+    return [(c, start.with_full_metric()) for c, start in fit.groups if isinstance(start, Kriging)]
+
+
+def _could_be_logarithmic(y: Floats) -> bool:
+    """A logarithm changes little unless outputs are mostly positive and vary by a fair factor."""
+    return bool(np.mean(y < 0) < 0.1 and (np.nanstd(y, axis=0) > 0.1 * np.nanmean(y, axis=0)).any())
