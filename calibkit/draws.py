@@ -1,6 +1,8 @@
 """What a sampler returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from calibkit.arrays import Floats
 
@@ -25,6 +27,14 @@ class Draws:
     n_nonfinite: int
     method: str
     seed: int
+    nonfinite_points: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """The first points whose log-likelihood was NaN or +inf, as they were passed, (k, d)."""
+    acceptance: float | None = None
+    """The share of proposals accepted after warm-up."""
+    faults: tuple[str, ...] = ()
+    """Corrupted results that were repaired and chains that were respawned, in plain words."""
+    warmup: Floats | None = None
+    """The discarded draws of the classic method, if asked for, (chain, draw, parameter)."""
 
     @property
     def pooled(self) -> Floats:

@@ -1,0 +1,48 @@
+"""Catch silent errors: a stored log-likelihood that its point does not have.
+
+A value that is too low costs one proposal. One that is too high traps a walker for good, and is
+then the epoch's highest. So the highest is evaluated again, and once more if the two differ.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.arrays import Floats
+from calibkit.saches.block import Trace
+from calibkit.saches.ledger import Ledger
+
+ROWS = 2
+TOLERANCE = 1.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    x: Floats
+    stored: float
+    repeats: tuple[float, ...]
+    """Empty if the stored value stands."""
+
+    @property
+    def corrupted(self) -> bool:
+        """Whether the repeats agree with each other, against the stored value."""
+        if not self.repeats:
+            return False
+        first, second = self.repeats
+        return first == second or abs(first - second) < 0.01 * abs(first - self.stored)
+
+
+def audit(trace: Trace, ledger: Ledger, first_row: int) -> Finding | None:
+    """Judge the highest value of a finished epoch; None while a repeat is still awaited."""
+    where = np.unravel_index(trace.log_likelihood.argmax(), trace.log_likelihood.shape)
+    x, stored = trace.candidates[where], float(trace.log_likelihood[where])
+    repeats = []
+    for row in range(first_row, first_row + ROWS):
+        ledger.post(np.array([row]), x[None], np.isfinite([stored]), 1)
+        if not ledger.told(slice(row, row + 1))[0]:
+            return None
+        repeats.append(float(ledger.values[row]))
+        # A failed repeat, NaN, is no evidence against the stored value.
+        if not TOLERANCE + 1e-6 * abs(stored) < abs(repeats[-1] - stored) or repeats[-1] == np.inf:
+            return Finding(x, stored, ())
+    return Finding(x, stored, tuple(repeats))

@@ -1,0 +1,176 @@
+"""Fit the mixture to a weighted cloud by EM, splitting and merging components as the data allow.
+
+Each fit starts from the last. That keeps small modes once they are found, and gives each
+covariance a shape to shrink towards when there are few points for its many entries.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from calibkit.arrays import Floats, Ints
+from calibkit.saches.cloud import Cloud
+from calibkit.saches.mixture import Mixture, squared_norms
+from calibkit.saches.warp import choose_warp
+
+MAX_COMPONENTS = 48
+
+
+@dataclass(frozen=True)
+class _Fit:
+    mixture: Mixture
+    shares: Floats
+    distances: Floats
+    log_density: Floats
+
+
+def fit_mixture(cloud: Cloud, last: Mixture, bounds: Floats, rng: np.random.Generator) -> Mixture:
+    some = cloud.thinned(1000, rng)
+    start = last.rewarped(choose_warp(some.x, some.weights, bounds))
+    cloud = replace(cloud, x=start.warp.forward(cloud.x))
+    fit = _em(cloud, start, None, 3 if len(start) > 1 else 1)
+    dof = _tail_dof(fit, cloud)
+    fit = _merge(cloud, fit)
+    fit = _split(cloud, fit, rng)
+    return _em(
+        cloud, replace(fit.mixture, dof=dof), fit.shares, 3, shape=_shape(fit, start)
+    ).mixture
+
+
+def _shape(fit: _Fit, start: Mixture) -> Mixture | None:
+    """A lone component shrinks towards the last fit, not towards a fit of the same points."""
+    return start if len(fit.mixture) == len(start) == 1 else None
+
+
+def _em(
+    cloud: Cloud,
+    start: Mixture,
+    shares: Floats | None,
+    iterations: int,
+    shape: Mixture | None = None,
+) -> _Fit:
+    """EM in the standard coordinates of `start`, where all matrices are well conditioned."""
+    dof, d = start.dof, cloud.x.shape[1]
+    start = shape or start
+    z = start.whiten(cloud.x)
+    distances = squared_norms(z)
+    if shares is None:
+        shares = start.shares(distances)[0]
+    for _ in range(iterations if len(start) > 1 or dof < 2 * d + 10 else 1):
+        mass = shares * cloud.weights
+        sizes = _sizes(mass, cloud)
+        alive = (sizes > d / 2 + 2) | (mass.sum(axis=1) == mass.sum(axis=1).max())
+        if not alive.all():
+            start = start.select(np.flatnonzero(alive))
+            z, mass, sizes, distances = z[alive], mass[alive], sizes[alive], distances[alive]
+        pull = mass / (dof + distances)
+        pull /= pull.sum(axis=1, keepdims=True)
+        shift = z @ pull[..., None]
+        roots = np.linalg.cholesky(_shrunk((z * pull[:, None]) @ z.mT - shift * shift.mT, sizes))
+        means = start.means + (start.factors @ shift)[..., 0]
+        weights = mass.sum(axis=1) / mass.sum()
+        mixture = Mixture(weights, means, start.factors @ roots, dof, start.warp)
+        distances = squared_norms(mixture.whiten(cloud.x))
+        shares, log_density = mixture.shares(distances)
+    return _Fit(mixture, shares, distances, log_density)
+
+
+def _sizes(mass: Floats, cloud: Cloud) -> Floats:
+    """The effective number of points behind each row of `mass`."""
+    squares = np.einsum("kn,kn->k", mass, mass * 1.0)
+    return cloud.independence * mass.sum(axis=1) ** 2 / np.maximum(squares, 1e-300)
+
+
+def _shrunk(scatter: Floats, sizes: Floats) -> Floats:
+    """Move each scatter matrix towards a sphere, by the share of its asphericity that is noise."""
+    d = scatter.shape[1]
+    level = np.maximum(np.trace(scatter, axis1=1, axis2=2) / d, 1e-3)[:, None, None]
+    sphere = level * np.eye(d)
+    asphericity = ((scatter / level - np.eye(d)) ** 2).sum(axis=(1, 2))
+    noise = max(d * (d + 1) - 6, 1) / sizes
+    share = np.clip(noise / np.maximum(asphericity, 1e-12), 1e-6, 1)[:, None, None]
+    return scatter + share * (sphere - scatter)
+
+
+def _tail_dof(fit: _Fit, cloud: Cloud) -> float:
+    """Match the spread of log distances, which for a t is trigamma(d/2) + trigamma(dof/2)."""
+    d = cloud.x.shape[1]
+    mass = fit.shares * cloud.weights
+    logs = np.log(fit.distances + 1e-3)
+    variance = (mass * logs**2).sum() - (mass * logs).sum() ** 2
+    excess = variance - special.zeta(2, d / 2)
+    return float(np.clip(1 + 2 / max(excess, 1e-9), 2, 10 + 5 * d))
+
+
+def _merge(cloud: Cloud, fit: _Fit) -> _Fit:
+    """Join overlapping pairs of components where one does as well as two."""
+    k = len(fit.mixture)
+    overlap = (fit.shares * cloud.weights) @ fit.shares.T
+    overlap = np.triu(overlap / np.minimum.outer(fit.mixture.weights, fit.mixture.weights), 1)
+    partner = np.arange(k)
+    while overlap.max() > 0.1:
+        pair = list(np.unravel_index(overlap.argmax(), overlap.shape))
+        partner[pair] = max(pair, key=lambda i: fit.mixture.weights[i])
+        overlap[pair, :] = overlap[:, pair] = 0
+    leaders, group = np.unique(partner, return_inverse=True)
+    if len(leaders) == k:
+        return fit
+    membership = np.eye(len(leaders))[group].T
+    coarse = _em(cloud, fit.mixture.select(leaders), membership @ fit.shares, 2)
+    return _better_parts(cloud, coarse, fit, group) if len(coarse.mixture) == len(leaders) else fit
+
+
+def _split(cloud: Cloud, fit: _Fit, rng: np.random.Generator) -> _Fit:
+    """Cut components in two where the halves fit better by more than chance."""
+    k, d = fit.mixture.means.shape
+    mass = fit.shares * cloud.weights
+    sizes = _sizes(mass, cloud)
+    cut = np.argsort(-sizes)[: min((sizes > 8 * (d + 1)).sum(), MAX_COMPONENTS - k)]
+    if not cut.size:
+        return fit
+    above = _cuts(fit.mixture.select(cut), cloud.x, mass[cut], rng)
+    shares = np.concatenate([fit.shares, fit.shares[cut] * above])
+    shares[cut] *= ~above
+    group = np.r_[np.arange(k), cut]
+    fine = _em(cloud, fit.mixture.select(group), shares, 5)
+    if len(fine.mixture) < len(group):
+        group = ((fine.shares * cloud.weights) @ fit.shares.T).argmax(axis=1)
+    return _better_parts(cloud, fit, fine, group)
+
+
+def _cuts(mixture: Mixture, u: Floats, mass: Floats, rng: np.random.Generator) -> Floats:
+    """Which side of a cut through each component the points lie on, (k, n).
+
+    The cut is across the longest axis, which suits ridges, or across the direction of least
+    kurtosis, which finds two modes however the other axes are scaled.
+    """
+    z = mixture.whiten(u)
+    longest = np.linalg.eigh(mixture.factors.mT @ mixture.factors)[1][..., -1]
+    reach = np.minimum(squared_norms(z), 10 * u.shape[1])
+    flattest = np.linalg.eigh((z * (mass * reach)[:, None]) @ z.mT)[1][..., 0]
+    normals = np.where(rng.random((len(mixture), 1)) < 0.6, longest, flattest)
+    return (normals[:, None] @ z)[:, 0] > 0
+
+
+def _better_parts(cloud: Cloud, coarse: _Fit, fine: _Fit, group: Ints) -> _Fit:
+    """For each coarse component, it or its `group` of fine ones, by Akaike's criterion."""
+    d = cloud.x.shape[1]
+    mass = coarse.shares * cloud.weights
+    gain = mass @ (fine.log_density - coarse.log_density) / mass.sum(axis=1)
+    extra = np.bincount(group, minlength=len(mass)) - 1
+    refine = (gain * _sizes(mass, cloud) > (d + 1) * (d + 2) / 2) & (extra > 0)
+    if not refine.any():
+        return coarse
+    kept, taken = ~refine, refine[group]
+    old, new = coarse.mixture, fine.mixture
+    weights = np.r_[old.weights[kept], new.weights[taken]]
+    mixture = replace(
+        old,
+        weights=weights / weights.sum(),
+        means=np.concatenate([old.means[kept], new.means[taken]]),
+        factors=np.concatenate([old.factors[kept], new.factors[taken]]),
+    )
+    distances = np.concatenate([coarse.distances[kept], fine.distances[taken]])
+    shares, log_density = mixture.shares(distances)
+    return _Fit(mixture, shares, distances, log_density)

@@ -1,0 +1,101 @@
+"""The draws that are kept, and the rule for when there are enough."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from calibkit.arrays import Floats
+from calibkit.diagnostics.ranks import MIN_DRAWS, rhat_and_ess
+from calibkit.parameters import ParameterSpace
+from calibkit.saches.block import Trace
+
+RHAT_LIMIT = 1.01
+_ESS_PER_WALKER = 8
+"""Shorter walks could pass R-hat once joined into chains, without forgetting where they began."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Every `thin`-th state of every walker."""
+
+    x: Floats
+    """Scaled points, (draw, walker, d)."""
+    log_likelihood: Floats
+    thin: int = 1
+    steps: int = 0
+    accepted: int = 0
+    rhat: Floats | None = None
+    ess: Floats | None = None
+    doubts: tuple[str, ...] = ()
+    """Reasons not to trust the draws, other than R-hat and ESS."""
+
+    @property
+    def acceptance(self) -> float:
+        return self.accepted / (self.steps * self.x.shape[1])
+
+
+def keep(kept: Kept | None, trace: Trace, most: float = np.inf) -> Kept:
+    """Add an epoch's states, thinning by half whenever a walker has more than `most`."""
+    x, log_likelihood = trace.x[1:], trace.path(trace.log_likelihood)[1:]
+    kept = kept or Kept(x[:0], log_likelihood[:0])
+    due = slice(-kept.steps % kept.thin, None, kept.thin)
+    x = np.concatenate([kept.x, x[due]])
+    log_likelihood = np.concatenate([kept.log_likelihood, log_likelihood[due]])
+    thin = kept.thin
+    while len(x) > most:
+        x, log_likelihood, thin = x[::2].copy(), log_likelihood[::2].copy(), 2 * thin
+    accepted = kept.accepted + int(np.count_nonzero(np.diff(trace.held, axis=0)))
+    return Kept(x, log_likelihood, thin, kept.steps + len(trace.moves), accepted)
+
+
+def as_chains(by_walker: Floats, n_chains: int) -> Floats:
+    """(draw, walker, ...) to (chain, draw, ...), with each chain's walkers end to end."""
+    return by_walker.swapaxes(0, 1).reshape(n_chains, -1, *by_walker.shape[2:])
+
+
+def to_physical(x: Floats, space: ParameterSpace) -> Floats:
+    # Clipping removes rounding error only: points outside the prior never get this far.
+    return np.clip(space.from_scaled(x), *space.bounds)
+
+
+def diagnosed(kept: Kept, space: ParameterSpace, n_chains: int) -> Kept:
+    values = to_physical(as_chains(kept.x, n_chains), space)
+    if values.shape[1] < MIN_DRAWS:
+        return replace(kept, rhat=np.full(len(space), np.inf), ess=np.ones(len(space)))
+    rhat, ess = rhat_and_ess(values)
+    still = ~np.isfinite(rhat)
+    return replace(kept, rhat=np.where(still, np.inf, rhat), ess=np.where(still, 1, ess))
+
+
+def wanted_ess(target_ess: int, n_walkers: int) -> int:
+    return max(target_ess, _ESS_PER_WALKER * n_walkers)
+
+
+def most_draws(target_ess: int, n_walkers: int) -> int:
+    """Draws to hold for each walker. At four or more per effective draw, thinning loses little."""
+    return 8 * max(wanted_ess(target_ess, n_walkers), 1000) // n_walkers
+
+
+def shortfall(kept: Kept, target_ess: int) -> float:
+    """By what factor the run must grow, at a guess; at most 1 if it is long enough."""
+    assert kept.rhat is not None and kept.ess is not None
+    for_ess = wanted_ess(target_ess, kept.x.shape[1]) / kept.ess.min()
+    for_rhat = (kept.rhat.max() - 1) / (RHAT_LIMIT - 1)
+    # R-hat is noisy, so it asks for half of the growth that it suggests.
+    return float(max(for_ess, (1 + for_rhat) / 2))
+
+
+def complaints(kept: Kept, names: tuple[str, ...], target_ess: int) -> list[str]:
+    assert kept.rhat is not None and kept.ess is not None
+    found = list(kept.doubts)
+    if kept.rhat.max() > RHAT_LIMIT:
+        found.append(
+            f"The chains disagree about {names[kept.rhat.argmax()]}: R-hat is "
+            f"{kept.rhat.max():.3f}, and must be at most {RHAT_LIMIT}."
+        )
+    if kept.ess.min() < (wanted := wanted_ess(target_ess, kept.x.shape[1])):
+        found.append(
+            f"The draws of {names[kept.ess.argmin()]} are worth {int(kept.ess.min())} independent "
+            f"ones, of the {wanted} needed."
+        )
+    return found
