@@ -38,6 +38,7 @@ class Table:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    """A cell's second line is a note, which the terminal leaves out."""
     align: str
     """One letter for each column: "l" for left or "r" for right."""
 

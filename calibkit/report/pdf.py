@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 import matplotlib
 import typst
-from calibkit_surrogates.hdf5 import write_atomically
 
 from calibkit import __version__
 from calibkit.report.blocks import Block, Picture
 from calibkit.report.figures.style import house_style
 from calibkit.report.text import TONES
+from calibkit_surrogates.hdf5 import write_atomically
 
 
 def write_pdf(path: Path, title: str, blocks: Sequence[Block]) -> None:

@@ -12,7 +12,8 @@
 )
 #set text(font: ("Libertinus Serif", "DejaVu Sans"), size: 10.5pt, lang: "en", ligatures: false)
 #set par(spacing: 0.95em)
-#set list(spacing: 0.7em)
+#set list(spacing: 0.8em)
+#show list: set block(below: 1.3em)
 #show heading: set text(13pt)
 #show heading: set block(above: 1.5em, below: 0.8em)
 #show figure: set block(above: 1.2em, below: 1.4em)
@@ -28,6 +29,11 @@
   found => found.text.clusters().join("\u{200b}"),
 )
 #let prose(string) = breakable(string, 70)
+#let cell(string) = {
+  let (first, ..notes) = breakable(string, 26).split("\n")
+  first
+  for note in notes { linebreak(); text(8pt, fill: grey, note) }
+}
 
 #let draw = (
   heading: it => heading(it.text),
@@ -51,8 +57,8 @@
       inset: (x: 4.5pt, y: 3.2pt),
       stroke: none,
       fill: (_, row) => if calc.odd(row) { luma(246) },
-      table.header(table.hline(stroke: 0.6pt), ..it.header.map(strong), table.hline(stroke: 0.4pt)),
-      ..it.rows.flatten().map(cell => breakable(cell, 26)),
+      table.header(table.hline(stroke: 0.6pt), ..it.header.map(cell).map(strong), table.hline(stroke: 0.4pt)),
+      ..it.rows.flatten().map(cell),
       table.hline(stroke: 0.6pt),
     )
   }),

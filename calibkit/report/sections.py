@@ -2,26 +2,25 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from calibkit.report import figures, summary
-from calibkit.report.blocks import Block, Heading, Paragraph, Picture, Table, bullets
+from calibkit.report.blocks import Block, Heading, Paragraph, Picture, bullets
 from calibkit.report.comparison import comparison_summary
 from calibkit.report.figures.chains import MAX_CHAINS, MAX_TRACES
+from calibkit.report.figures.maps import is_mapped
 from calibkit.report.figures.parameters import MAX_CORNER, MAX_MARGINALS
-from calibkit.report.figures.predictions import MAX_PANELS, is_mapped
+from calibkit.report.figures.predictions import MAX_SERIES
 from calibkit.report.figures.skill import site_parameters
 from calibkit.report.phrases import counted, number, percent, sentence
 from calibkit.results import Calibration, ScreenSummary
 
-MAX_PLOTTED_SERIES = 2 * MAX_PANELS
+MAX_PLOTTED_SERIES = 3 * MAX_SERIES
 MAX_MAPS = 2
-MAX_NEXT_RUNS = (12, 8)
-"""The most runs and parameters of a proposed batch that are printed."""
 RANKS = (
     "A flat histogram is right; a U means intervals that are too narrow, a dome too wide, and a "
-    "slope a bias. The word above each comes from a test that allows for correlated observations."
+    "slope a bias. The word above each comes from a test of flatness, in which correlated "
+    "observations count as fewer."
 )
 
 
@@ -74,7 +73,7 @@ def _parameters(calibration: Calibration) -> Iterator[Block]:
     yield from summary.constraint_blocks(calibration)
     yield summary.parameter_table(calibration)
     if count > MAX_MARGINALS:
-        caption = "Each parameter's posterior within its prior. A short bar is a well-known value."
+        caption = "Each parameter within its prior: the shorter the bar, the more the data say."
         yield Picture(caption, figures.interval_figure(calibration))
     caption = "Prior and posterior densities." + _only(count, MAX_MARGINALS, "best constrained")
     yield Picture(caption, figures.marginal_figure(calibration))
@@ -88,12 +87,12 @@ def _predictions(calibration: Calibration) -> Iterator[Block]:
     yield summary.score_table(calibration)
     count = len(calibration.series)
     plotted = range(min(count, MAX_PLOTTED_SERIES))
-    for start in plotted[::MAX_PANELS]:
+    for start in plotted[::MAX_SERIES]:
         yield Picture(
             "The calibrated model over the observations. The inner band is the uncertainty of the "
             "parameters; the outer adds the error model, and should hold 90% of the observations."
             + _only(count, MAX_PLOTTED_SERIES, "first series"),
-            figures.predictive_figure(calibration, plotted[start : start + MAX_PANELS]),
+            figures.predictive_figure(calibration, plotted[start : start + MAX_SERIES]),
         )
     for i in [i for i, one in enumerate(calibration.series) if is_mapped(one)][:MAX_MAPS]:
         caption = "The observations and what the calibrated model gets wrong, by place."
@@ -138,8 +137,6 @@ def _runs(calibration: Calibration) -> Iterator[Block]:
             "Sobol indices: each parameter's effect alone, and in total with its interactions."
         )
         yield Picture(caption, figures.sensitivity_figure(calibration))
-    if calibration.next_batch.size:
-        yield _next_runs(calibration)
     yield from bullets("Faults", calibration.faults)
 
 
@@ -154,19 +151,6 @@ def _screen_caption(screen: ScreenSummary) -> str:
             f"would have removed {screen.mass_removed_asked:.1%}."
         )
     return text
-
-
-def _next_runs(calibration: Calibration) -> Table:
-    batch = calibration.next_batch
-    shown = batch[: MAX_NEXT_RUNS[0], : MAX_NEXT_RUNS[1]]
-    caption = f"The {counted(len(batch), 'run')} that would mend the surrogate most."
-    if shown.size < batch.size:
-        caption += " This is a part of them; the whole batch is stored with the results."
-    precision = np.ptp(shown, axis=0) / 100
-    rows = [list(map(number, point, precision)) for point in shown]
-    return Table(
-        caption, calibration.parameters.names[: shown.shape[1]], rows, "r" * len(precision)
-    )
 
 
 def _sampling(calibration: Calibration) -> Iterator[Block]:

@@ -23,6 +23,7 @@ from calibkit.series import Series, held_out_mask
 ENSEMBLES = ("posterior", "prior", "default")
 MAX_SERIES_ROWS = 40
 STRONG_CORRELATION = 0.8
+FEW = 15
 DISPERSION = {
     "consistent": "The rank histogram shows no clear fault in the spread of the predictions.",
     "under-dispersive": "The predictions are under-dispersive: their intervals are too narrow.",
@@ -69,7 +70,7 @@ def parameter_table(calibration: Calibration) -> Table:
     )
     rows = [
         [
-            with_units(name, table.units[j]),
+            with_units(name, table.units[j]) + ("" if label == name else f"\n{label}"),
             table.priors[j],
             number(table.default[j]) if j < table.n_model else MISSING,
             *estimate(quantiles[:, j].tolist()),
@@ -77,14 +78,14 @@ def parameter_table(calibration: Calibration) -> Table:
             f"{draws.rhat[j]:.3f}" if np.isfinite(draws.rhat[j]) else MISSING,
             f"{draws.ess[j]:,.0f}" if np.isfinite(draws.ess[j]) else MISSING,
         ]
-        for j, name in enumerate(table.names)
+        for j, (name, label) in enumerate(zip(table.names, table.labels, strict=True))
     ]
     caption = (
         "The posterior. Width is that of the 90% interval as a share of the prior's. "
         "R-hat is near 1 when the chains agree; ESS is the effective number of draws."
     )
     if len(table.names) > table.n_model:
-        caption += f" The error model's parameters are {listed(table.names[table.n_model :])}."
+        caption += f" Of the error model: {listed(table.names[table.n_model :])}."
     if table.fixed:
         caption += f" Fixed: {listed([f'{n} = {v:g}' for n, v in table.fixed.items()], 30)}."
     header = ["Parameter", "Prior", "Default", "Median", "90% interval", "Width", "R-hat", "ESS"]
@@ -134,7 +135,11 @@ def skill_paragraph(calibration: Calibration) -> Paragraph:
     else:
         text += "the "
     text += f"90% predictive intervals hold {percent(posterior.coverage)} of the observations. "
-    return Paragraph(text + DISPERSION[posterior.dispersion])
+    text += DISPERSION[posterior.dispersion]
+    if posterior.dispersion == "consistent" and posterior.n_effective < FEW:
+        worth = counted(round(posterior.n_effective), "independent value")
+        text += f" That test is weak here, with the equal of only {worth}."
+    return Paragraph(text)
 
 
 def series_title(series: Series) -> str:

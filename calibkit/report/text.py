@@ -42,7 +42,7 @@ def _text(block: TextBlock) -> str:
             ]
             return "\n".join([f"{block.title}:", *lines])
         case Table():
-            rows = [block.header, *block.rows]
+            rows = [[c.partition("\n")[0] for c in row] for row in [block.header, *block.rows]]
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             return "\n".join(
                 "  ".join(

@@ -1,8 +1,9 @@
 """The report's figures. Each returns a matplotlib Figure that pyplot does not know of."""
 
 from calibkit.report.figures.chains import trace_figure
+from calibkit.report.figures.maps import map_figure
 from calibkit.report.figures.parameters import corner_figure, interval_figure, marginal_figure
-from calibkit.report.figures.predictions import map_figure, matching_figure, predictive_figure
+from calibkit.report.figures.predictions import matching_figure, predictive_figure
 from calibkit.report.figures.runs import (
     refinement_figure,
     screen_figure,

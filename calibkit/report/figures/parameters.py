@@ -65,12 +65,11 @@ def marginal_figure(calibration: Calibration, names: Sequence[str] | None = None
         edges = bin_edges(draws[:, j], log, 30)
         span = np.r_[bin_edges(prior, log, 1, tail=0.002), edges[[0, -1]]]
         prior_edges = bin_edges(span, log, 20, tail=0)
-        for values, at, colour, label in [
-            (prior, prior_edges, style.PALE_GREY, "prior"),
-            (draws[:, j], edges, style.BLUE, "posterior"),
+        for values, at, look in [
+            (draws[:, j], edges, {"fill": True, "color": style.BLUE, "label": "posterior"}),
+            (prior, prior_edges, {"color": style.GREY, "linewidth": 1.1, "label": "prior"}),
         ]:
-            density = _shares(values, at) / np.diff(np.log(at) if log else at)
-            axes.stairs(density, at, fill=True, color=colour, alpha=0.8, label=label)
+            axes.stairs(_shares(values, at) / np.diff(np.log(at) if log else at), at, **look)
         if j < table.n_model:
             axes.axvline(table.default[j], color=style.RED, linestyle="--", label="default")
         style.number_axis(axes.xaxis, 3 if columns > 3 else 4, log)
@@ -113,7 +112,7 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
     paired = [j for *pair, _ in constraints.correlated_pairs(calibration) for j in pair]
     chosen = choose(calibration, names, list(dict.fromkeys([*paired, 0]))[:MAX_CORNER])
     size, gap, margin = len(chosen), 0.13, 0.85
-    side = min(1.35, (style.WIDTH - margin - 0.2 + gap) / size - gap)
+    side = min(1.15, (style.WIDTH - margin - 0.2 + gap) / size - gap)
     cells = [(row, column) for row in range(size) for column in range(row + 1)]
     figure, panels = style.panels(
         size**2,
@@ -121,18 +120,21 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
         0.8 * side,
         width=margin + 0.2 + size * (side + gap) - gap,
         left=margin,
-        top=0.08,
-        bottom=0.75,
+        top=0.2,
+        bottom=0.7,
         gap=(gap, gap),
         cells=[row * size + column for row, column in cells],
     )
     edges = {j: bin_edges(draws[:, j], table.log[j], 30) for j in chosen}
-    limit = int(side / style.CHARACTER) + 1
+    limit = int(side / style.CHARACTER)
     for axes, (row, column) in zip(panels, cells, strict=True):
         i, j = chosen[row], chosen[column]
         if row == column:
             axes.stairs(_shares(draws[:, j], edges[j]), edges[j], fill=True, color=style.BLUE)
             axes.spines["left"].set_visible(False)
+            axes.set_title(
+                style.shorten(table.names[j], 1 + limit * (size - row)), fontsize=7, pad=1
+            )
         else:
             _draw_joint(axes, draws[:, [j, i]], edges[j], edges[i])
             style.number_axis(axes.yaxis, 3, table.log[i])
@@ -140,12 +142,12 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
         style.number_axis(axes.xaxis, 3, table.log[j])
         axes.set_xlim(edges[j][[0, -1]])
         if row == size - 1:
-            axes.set_xlabel(style.parameter_label(table, j, limit))
+            axes.set_xlabel(style.parameter_label(table, j, limit), fontsize=7)
             axes.tick_params(axis="x", labelrotation=45)
         else:
             axes.xaxis.set_visible(False)
         if column == 0 and row > 0:
-            axes.set_ylabel(style.parameter_label(table, i, limit - 2))
+            axes.set_ylabel(style.parameter_label(table, i, limit - 1), fontsize=7)
         else:
             axes.yaxis.set_visible(False)
     figure.align_labels()
@@ -155,10 +157,7 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
 def _draw_joint(axes: Axes, points: Floats, x_edges: Floats, y_edges: Floats) -> None:
     """The regions that hold 50% and 90% of the draws, over a sample of the draws themselves."""
     counts = np.histogram2d(points[:, 1], points[:, 0], [y_edges, x_edges])[0]
-    steps = np.arange(len(counts))
-    blur = np.exp(-0.5 * (np.subtract.outer(steps, steps) / 0.9) ** 2)
-    blur /= blur.sum(axis=1, keepdims=True)  # no fading at a bound of the prior
-    density = blur @ counts @ blur.T
+    density = _smoothed(counts)
     order = np.argsort(-density, axis=None)
     inside = np.cumsum(counts.flat[order]) / max(counts.sum(), 1)
     levels = [np.interp(share, inside, density.flat[order]) for share in (0.9, 0.5)]
@@ -168,3 +167,14 @@ def _draw_joint(axes: Axes, points: Floats, x_edges: Floats, y_edges: Floats) ->
         x, y = (np.r_[e[0], (e[1:] + e[:-1]) / 2, e[-1]] for e in (x_edges, y_edges))
         padded = np.pad(density, 1, mode="edge")
         axes.contourf(x, y, padded, [*levels, np.inf], colors=[style.PALE_BLUE, style.BLUE])
+
+
+def _smoothed(counts: Floats) -> Floats:
+    """Blurred by Scott's rule for the narrowest direction, so that a ridge stays thin."""
+    steps = np.arange(len(counts))
+    cells = np.indices(counts.shape).reshape(2, -1)
+    variance = np.linalg.eigvalsh(np.cov(cells, aweights=counts.ravel() + 1e-3))[0]
+    width = np.clip(np.sqrt(variance) * min(counts.sum() + 1, 2000) ** (-1 / 6), 0.6, 2)
+    blur = np.exp(-0.5 * (np.subtract.outer(steps, steps) / width) ** 2)
+    blur /= blur.sum(axis=1, keepdims=True)  # no fading at a bound of the prior
+    return blur @ counts @ blur.T

@@ -44,14 +44,17 @@ def compared_ranks_figure(calibrations: Mapping[str, Calibration]) -> Figure:
 
 def _rank_panels(histograms: Sequence[tuple[str, Floats, Scores, str]]) -> Figure:
     columns = 2 if len(histograms) in (1, 2, 4) else 3
-    figure, panels = style.panels(len(histograms), columns, 1.1, top=0.36, gap=(0.45, 0.85))
+    figure, panels = style.panels(
+        len(histograms), columns, 1.1, top=0.36, right=0.35, gap=(0.55, 0.85)
+    )
     for axes, (title, ranks, scores, colour) in zip(panels, histograms, strict=True):
         bins = 5 if len(ranks) < 60 else 10 if len(ranks) < 500 else 20
         density, edges = np.histogram(ranks, bins, range=(0, 1), density=True)
         axes.stairs(density, edges, fill=True, color=colour, alpha=0.8)
         axes.axhline(1, color=style.INK, linestyle="--", linewidth=0.8)
-        axes.set_xticks([0, 0.5, 1], ["below all", "middle", "above all"])
-        axes.set(title=f"{title}:\n{scores.dispersion}", xlabel="Rank of the observation")
+        axes.set_xticks([0, 0.5, 1], ["lowest", "middle", "highest"])
+        finding = f"{scores.dispersion}, eff. n {scores.n_effective:,.0f}"
+        axes.set(title=f"{title}\n{finding}", xlabel="Rank of the observation")
     for axes in panels[::columns]:
         axes.set_ylabel("Relative frequency")
     return figure
