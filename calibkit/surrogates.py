@@ -1,25 +1,34 @@
 """Surrogates in physical units: the door to the package `calibkit_surrogates`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+
+from calibkit.arrays import Floats, Model
+from calibkit.errors import InputError
+from calibkit.parameters import ParameterSpace
+from calibkit.seeds import resolve_seed, stream
+from calibkit.surrogate_settings import SurrogateSettings
+from calibkit_surrogates import chaospy_bridge, gpy_export
 from calibkit_surrogates.emulator import Emulator, fit_emulator
 from calibkit_surrogates.errors import SurrogateError
 from calibkit_surrogates.hdf5 import read_tree, write_tree
 from calibkit_surrogates.marginals import NORMAL, UNIFORM, Marginal
 from calibkit_surrogates.options import Options
-from calibkit_surrogates.sobol import SobolIndices, sobol_indices
-from numpy.typing import ArrayLike
-from pydantic import ValidationError
+from calibkit_surrogates.sobol import SobolIndices, emulator_indices, sampled_indices
 
-from calibkit.arrays import Floats
-from calibkit.errors import InputError
-from calibkit.parameters import ParameterSpace
-from calibkit.seeds import resolve_seed, stream
-from calibkit.surrogate_settings import SurrogateSettings
+
+@contextmanager
+def _input_errors() -> Iterator[None]:
+    try:
+        yield
+    except SurrogateError as error:
+        raise InputError(str(error)) from None
 
 
 class Surrogate:
@@ -49,22 +58,33 @@ class Surrogate:
     def sobol(self, n_samples: int = 4096) -> SobolIndices:
         """Sobol indices under the prior. If sampled, they take 2 (d + 1) n_samples predictions."""
         rng = stream(self.seed, "sobol")
-        return sobol_indices(self.emulator, _marginals(self.space), n_samples, rng)
+        return emulator_indices(self.emulator, _marginals(self.space), n_samples, rng)
 
+    @_input_errors()
+    def to_chaospy(self) -> Any:
+        """A PCE as chaospy polynomials (m,) in q0, q1, ...: the columns of `space.to_scaled(x)`."""
+        return chaospy_bridge.to_polynomial(self.emulator)
+
+    @_input_errors()
+    def to_gpy(self) -> list[gpy_export.GpyExport]:
+        """A GP as one GPy model for each group of outputs."""
+        return gpy_export.to_gpy(self.emulator, self._scaled)
+
+    @_input_errors()
     def to_tree(self) -> dict[str, Any]:
         """Arrays, numbers and text, from which `from_tree` makes the same surrogate."""
         priors = _describe(self.space)
         return {"priors": priors, "seed": self.seed, "emulator": self.emulator.to_tree()}
 
     @classmethod
+    @_input_errors()
     def from_tree(cls, tree: dict[str, Any], space: ParameterSpace) -> Self:
         if list(tree["priors"]) != _describe(space):
             raise InputError(
                 "the surrogate was fitted with other parameters or priors; give the same, in "
                 f"this order: {'; '.join(tree['priors'])}"
             )
-        with _as_input_error():
-            return cls(space, Emulator.from_tree(tree["emulator"]), tree["seed"])
+        return cls(space, Emulator.from_tree(tree["emulator"]), tree["seed"])
 
     def save(self, path: str | Path) -> None:
         """Write an HDF5 file for `load_surrogate`."""
@@ -74,6 +94,7 @@ class Surrogate:
         return self.space.to_scaled(self.space.as_points(x))
 
 
+@_input_errors()
 def fit_surrogate(
     space: ParameterSpace,
     x: ArrayLike,
@@ -90,11 +111,8 @@ def fit_surrogate(
     seed = resolve_seed(seed)
     checked = _check_options(kind, options)
     scaled, outputs = _check_runs(space, x, y)
-    with _as_input_error():
-        rng = stream(seed, "surrogate")
-        return Surrogate(
-            space, fit_emulator(scaled, outputs, _marginals(space), checked, rng), seed
-        )
+    emulator = fit_emulator(scaled, outputs, _marginals(space), checked, stream(seed, "surrogate"))
+    return Surrogate(space, emulator, seed)
 
 
 def load_surrogate(path: str | Path, space: ParameterSpace) -> Surrogate:
@@ -103,6 +121,26 @@ def load_surrogate(path: str | Path, space: ParameterSpace) -> Surrogate:
         return Surrogate.from_tree(read_tree(Path(path)), space)
     except (OSError, KeyError) as error:
         raise InputError(f"{path} cannot be read as a saved surrogate ({error})") from None
+
+
+def sobol_indices(
+    model: Model, space: ParameterSpace, n_samples: int = 4096, seed: int | None = None
+) -> SobolIndices:
+    """Sampled Sobol indices of any cheap model (n, d) -> (n, m), under the prior."""
+    rng = stream(resolve_seed(seed), "sobol")
+    return sampled_indices(lambda s: model(space.from_scaled(s)), _marginals(space), n_samples, rng)
+
+
+@_input_errors()
+def chaospy_distribution(name: str, args: Mapping[str, Any]) -> Any:
+    """`chaospy.NAME(**args)`, for use as a prior."""
+    return chaospy_bridge.distribution(name, args)
+
+
+@_input_errors()
+def chaospy_design(rule: str, n: int, d: int, rng: np.random.Generator) -> Floats:
+    """Points in the unit cube by one of chaospy's rules, (n, d)."""
+    return chaospy_bridge.design(rule, n, d, rng)
 
 
 def _check_options(kind: str, options: dict[str, Any]) -> Options:
@@ -148,11 +186,3 @@ def _marginals(space: ParameterSpace) -> list[Marginal]:
 
 def _describe(space: ParameterSpace) -> list[str]:
     return [f"{n}: {p.description}" for n, p in zip(space.names, space.priors, strict=True)]
-
-
-@contextmanager
-def _as_input_error() -> Iterator[None]:
-    try:
-        yield
-    except SurrogateError as error:
-        raise InputError(str(error)) from None

@@ -7,12 +7,14 @@ import numpy as np
 
 from calibkit_surrogates.arrays import Floats
 from calibkit_surrogates.hyperparameters import fit_kernel
-from calibkit_surrogates.kernels import Kernel
+from calibkit_surrogates.kernels import Covariance, Kernel
 from calibkit_surrogates.learner import Regressor
 from calibkit_surrogates.process import Process
+from calibkit_surrogates.ridge import Ridge, inverse_factor
 
 # A step of the search costs the cube of this, and more runs hardly move the hyperparameters.
 LEARNING_RUNS = 600
+EXACT_RUNS = 2500
 _NAMES = {"matern32": "Matérn-3/2", "matern52": "Matérn-5/2", "rbf": "RBF"}
 
 
@@ -56,7 +58,7 @@ class Kriging:
         return replace(self, kernel=replace(self.kernel, mixing=np.eye(len(self.box.centre))))
 
     def condition(self, x: Floats, z: Floats) -> Regressor:
-        return Interpolator(self.box, self.kernel, x, z)
+        return condition_kernel(self.box, self.kernel, x, z)
 
     def describe(self) -> str:
         features = [f"{_NAMES[self.kernel.shape]} kernel"]
@@ -72,17 +74,55 @@ class Kriging:
         return cls(Box(**tree["box"]), Kernel(**tree["kernel"]), tree["tolerance"])
 
 
-class Interpolator:
-    """The exact process, as a `Regressor`."""
+def condition_kernel(box: Box, kernel: Covariance, x: Floats, z: Floats) -> Regressor:
+    return (Interpolator if len(x) <= EXACT_RUNS else SparseProcess)(box, kernel, x, z)
 
-    def __init__(self, box: Box, kernel: Kernel, x: Floats, z: Floats) -> None:
-        self._box, self.process = box, Process(kernel, box(x), z)
+
+class Interpolator:
+    """The exact process."""
+
+    def __init__(self, box: Box, kernel: Covariance, x: Floats, z: Floats) -> None:
+        self.box, self.process = box, Process(kernel, box(x), z)
 
     def mean(self, x: Floats) -> Floats:
-        return self.process.mean(self._box(x))
+        return self.process.mean(self.box(x))
 
     def variance(self, x: Floats) -> Floats:
-        return self.process.variance(self._box(x)) + self.process.kernel.nugget
+        return self.process.variance(self.box(x)) + self.process.kernel.nugget
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         return self.process.leave_one_out()
+
+
+class SparseProcess:
+    """All runs, regressed on the kernel at the first `EXACT_RUNS`: the cost is linear in runs.
+
+    This is the projected process (Rasmussen and Williams 2006, section 8.3.4), with the mean
+    variance that the projection misses counted as noise.
+    """
+
+    def __init__(self, box: Box, kernel: Covariance, x: Floats, z: Floats) -> None:
+        self._box, self._kernel, self._anchors = box, kernel, box(x[:EXACT_RUNS])
+        self._root = inverse_factor(kernel(self._anchors, self._anchors), 1e-11)
+        features, self._missed = self._project(x)
+        self._noise = kernel.nugget + self._missed.mean()
+        self._ridge = Ridge(features, self._noise, z)
+        self._weights = self._root.T @ self._ridge.coefficients
+
+    def _project(self, x: Floats) -> tuple[Floats, Floats]:
+        x = self._box(x)
+        blocks = np.array_split(x, len(x) // 1000 + 1)
+        features = np.hstack([self._root @ self._kernel(self._anchors, block) for block in blocks])
+        missed = self._kernel.diagonal(x) - np.einsum("ij,ij->j", features, features)
+        return features, np.maximum(missed, 0)
+
+    def mean(self, x: Floats) -> Floats:
+        return self._kernel(self._box(x), self._anchors) @ self._weights + self._ridge.level
+
+    def variance(self, x: Floats) -> Floats:
+        features, missed = self._project(x)
+        return self._kernel.nugget + missed + self._noise * self._ridge.leverage(features)
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        residuals, variance = self._ridge.leave_one_out
+        return residuals, self._kernel.nugget + self._missed + self._noise * (variance - 1)

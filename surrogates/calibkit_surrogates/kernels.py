@@ -1,7 +1,7 @@
 """Stationary correlation functions of warped, rescaled inputs."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -11,6 +11,17 @@ KernelShape = Literal["matern32", "matern52", "rbf"]
 
 # Each shape is simplest as a function of this multiple of the squared distance.
 DISTANCE_FACTOR = {"matern32": 3.0, "matern52": 5.0, "rbf": -0.5}
+
+
+class Covariance(Protocol):
+    """What a process needs of its kernel."""
+
+    @property
+    def nugget(self) -> float: ...
+
+    def __call__(self, a: Floats, b: Floats) -> Floats: ...
+
+    def diagonal(self, x: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,9 @@ class Kernel:
     def __call__(self, a: Floats, b: Floats) -> Floats:
         """Correlations between two sets of points, (len(a), len(b)), without the nugget."""
         return correlate(self.shape, distances(self.shape, self.features(a), self.features(b)))
+
+    def diagonal(self, x: Floats) -> Floats:
+        return np.ones(len(x))
 
 
 def distances(shape: KernelShape, a: Floats, b: Floats) -> Floats:

@@ -8,11 +8,12 @@ import numpy as np
 
 from calibkit_surrogates.arrays import Floats, Ints
 from calibkit_surrogates.gp import Kriging
+from calibkit_surrogates.gpy_bridge import GpyKriging
 from calibkit_surrogates.learner import Learner, Regressor
 from calibkit_surrogates.outputs import Transform
 from calibkit_surrogates.pce import Chaos
 
-_LEARNERS: dict[str, type[Learner]] = {"gp": Kriging, "pce": Chaos}
+_LEARNERS: dict[str, type[Learner]] = {"gp": Kriging, "gpy": GpyKriging, "pce": Chaos}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -112,6 +113,16 @@ class Expansion:
 
     def variance(self, x: Floats) -> Floats:
         return 1 + self.ridge.leverage(self._features(x))
+
+    def monomials(self) -> tuple[Ints, Floats]:
+        """The mean as exponents (k, d), the first of them all 0, and their coefficients (k, q)."""
+        sums = {(0,) * self.terms.shape[1]: self.ridge.level}
+        for term, coefficient in zip(self.terms, self.ridge.coefficients, strict=True):
+            factors = self._polynomials[range(len(term)), term]
+            for powers in product(*map(np.flatnonzero, factors)):
+                weight = factors[range(len(term)), powers].prod()
+                sums[powers] = sums.get(powers, 0) + weight * coefficient
+        return np.array(list(sums)), np.array(list(sums.values()))
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         return self.ridge.leave_one_out

@@ -1,12 +1,15 @@
 """A Gaussian process with a given kernel, conditioned on runs."""
 
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from calibkit_surrogates.arrays import Floats
-from calibkit_surrogates.kernels import Kernel
+from calibkit_surrogates.kernels import Covariance
+
+K = TypeVar("K", bound=Covariance)
 
 
 class Conditioned:
@@ -64,7 +67,7 @@ class Conditioned:
         return self.weights * variance[:, None], variance
 
 
-class Process(Conditioned):
+class Process(Conditioned, Generic[K]):
     """One kernel for all columns of `y` (n, q), at inputs `x` (n, d) with a spread near 1.
 
     `noise` (n,) is extra variance for each run, as a share of the signal's. Variances are those
@@ -73,7 +76,7 @@ class Process(Conditioned):
 
     def __init__(
         self,
-        kernel: Kernel,
+        kernel: K,
         x: Floats,
         y: Floats,
         *,
@@ -90,7 +93,8 @@ class Process(Conditioned):
     def variance(self, x: Floats) -> Floats:
         """(len(x),)"""
         explained, from_level = self._explained(x)
-        return np.maximum(1 - np.einsum("ij,ij->j", explained, explained) + from_level**2, 0)
+        left = self.kernel.diagonal(x) - np.einsum("ij,ij->j", explained, explained)
+        return np.maximum(left + from_level**2, 0)
 
     def covariance(self, a: Floats, b: Floats) -> Floats:
         """(len(a), len(b))"""

@@ -16,7 +16,7 @@ class Ridge:
     are in units of the noise variance.
     """
 
-    def __init__(self, features: Floats, precisions: Floats, y: Floats) -> None:
+    def __init__(self, features: Floats, precisions: Floats | float, y: Floats) -> None:
         self._centre = features.mean(axis=1, keepdims=True)
         self._features, self._y = features, y
         centred = features - self._centre
@@ -38,6 +38,6 @@ class Ridge:
         return residuals * variance[:, None], variance
 
 
-def inverse_factor(gram: Floats, precisions: Floats) -> Floats:
+def inverse_factor(gram: Floats, precisions: Floats | float) -> Floats:
     """The lower triangle R for which the posterior covariance is R'R. Overwrites `gram`."""
     return lapack.dtrtri(cholesky(gram, precisions), lower=1, overwrite_c=1)[0]

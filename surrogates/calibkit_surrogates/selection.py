@@ -11,6 +11,7 @@ import numpy as np
 
 from calibkit_surrogates.arrays import Floats, Ints
 from calibkit_surrogates.gp import Box, Kriging
+from calibkit_surrogates.gpy_bridge import GpyKriging
 from calibkit_surrogates.grouping import group_by_sensitivity
 from calibkit_surrogates.hyperparameters import cold_kernel
 from calibkit_surrogates.kernels import KernelShape
@@ -36,7 +37,8 @@ class Search:
         count = min(options.folds, n)
         self.tests: list[Ints] = [np.arange(first, n, count) for first in range(count)]
         if n > _MANY_RUNS:
-            self.tests = self.tests[:1]
+            # The last runs, since a sparse process is anchored at the first.
+            self.tests = [np.arange(n - n // count, n)]
         self._linear = Transform.linear(training.y)
         self._columns = np.arange(training.y.shape[1])
 
@@ -92,15 +94,18 @@ class Search:
         options = self.options
         return Chaos.start(self.marginals, options.degree, options.q_norm, options.sparsity_prior)
 
-    def _gpy_start(self, _: Fold) -> Learner:
-        raise NotImplementedError
+    def _gpy_start(self, _: Fold) -> GpyKriging:
+        return GpyKriging.start(self._box(), self.options.gpy_kernel)
+
+    def _box(self) -> Box:
+        support = np.array([m.quantile(np.array([0.0, 1.0])) for m in self.marginals]).T
+        return Box.around(self.training.x, support)
 
     def _kriging_start(self, fold: Fold) -> Kriging:
         """The most likely kernel from several starts, on a part of the runs."""
         options, d = self.options, len(self.marginals)
         x, z = (values[:_PILOT_RUNS] for values in fold.lesson(self._columns))
-        support = np.array([m.quantile(np.array([0.0, 1.0])) for m in self.marginals]).T
-        box = Box.around(fold.x, support)
+        box = self._box()
         shapes: list[KernelShape] = ["matern52", "rbf", "matern32"]
         shapes = shapes if options.kernel == "auto" else [options.kernel]
         kernels = [cold_kernel(d, shape, warps=options.warps) for shape in shapes]

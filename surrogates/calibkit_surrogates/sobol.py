@@ -36,46 +36,31 @@ class SobolIndices:
         return (self.variance / np.square(noise_sd)) @ self.total_by_output < 1
 
 
-def sobol_indices(
+def emulator_indices(
     emulator: Emulator, marginals: Sequence[Marginal], n_samples: int, rng: np.random.Generator
 ) -> SobolIndices:
     """Exact for a polynomial chaos of untransformed outputs, and otherwise sampled."""
-    model, d, m = emulator.model, len(marginals), len(emulator.constants)
-    variance, total, effects = np.zeros(m), np.zeros((m, d)), np.zeros((m, d, d))
-    if model.parts:
-        expansion = model.parts[0].regressor
-        if isinstance(expansion, Expansion) and model.transform.knee is None:
-            found = _analytic(expansion, model.loadings[0])
-        else:
-            found = _sampled(model, marginals, n_samples, rng)
-        variance[emulator.varying], total[emulator.varying], effects[emulator.varying] = found
-    first = np.einsum("mjj->mj", effects).copy()
-    effects[:, range(d), range(d)] = 0
-    shares = (first, total, effects)
-    pooled = [v.sum(axis=0) / (variance.sum() or 1) for v in shares]
-    by_output = [(v.T / np.where(variance > 0, variance, 1)).T for v in shares]
-    return SobolIndices(*pooled, *by_output, variance)  # type: ignore[call-arg]
-
-
-def _analytic(expansion: Expansion, loadings: Floats) -> tuple[Floats, Floats, Floats]:
-    """Variances: whole (m,), total effects (m, d), and pairs with main effects on the diagonal."""
-    energy = (expansion.ridge.coefficients @ loadings) ** 2
+    model = emulator.model
+    expansion = model.parts[0].regressor if model.parts else None
+    if not isinstance(expansion, Expansion) or model.transform.knee is not None:
+        return sampled_indices(emulator.predict, marginals, n_samples, rng)
+    energy = np.zeros((len(expansion.terms), len(emulator.constants)))
+    energy[:, emulator.varying] = (expansion.ridge.coefficients @ model.loadings[0]) ** 2
     involved = expansion.terms > 0
-    d = involved.shape[1]
-    effects = np.zeros((energy.shape[1], d, d))
+    effects = np.zeros((energy.shape[1], len(marginals), len(marginals)))
     for inputs, share in zip(map(np.flatnonzero, involved), energy, strict=True):
         if len(inputs) <= 2:
             effects[:, inputs, inputs[::-1]] += share[:, None]
-    return energy.sum(axis=0), energy.T @ involved, effects
+    return _as_shares(energy.sum(axis=0), energy.T @ involved, effects)
 
 
-def _sampled(
+def sampled_indices(
     model: Callable[[Floats], Floats],
     marginals: Sequence[Marginal],
     n_samples: int,
     rng: np.random.Generator,
-) -> tuple[Floats, Floats, Floats]:
-    """The same from Saltelli's (2002) design, which swaps each input between two samples.
+) -> SobolIndices:
+    """From Saltelli's (2002) design, which swaps each input between two samples.
 
     The mean product of the changes that swapping j makes in one sample and k in the other is
     the variance of the pair, or -2 times the main effect if j = k. As only changes enter, the
@@ -87,19 +72,43 @@ def _sampled(
     unit = qmc.Sobol(2 * d, rng=rng).random_base2(int(np.ceil(np.log2(max(n_samples, _BLOCK)))))
     unit = unit.reshape(-1, 2, d).clip(1e-12)
     points = np.stack([p.quantile(unit[..., j]) for j, p in enumerate(marginals)], axis=-1)
-    m = model(points[0]).shape[1]
+    reference = model(points[0, :1])
+    m = reference.shape[1]
+
+    def deviation(x: Floats) -> Floats:
+        # Exactly zero for an output that is constant, or that has no values.
+        return np.nan_to_num(model(x.reshape(-1, d)) - reference)
+
     bases, total, products = [], np.zeros((m, d)), np.zeros((m, d, d))
     for block in np.split(points, len(points) // _BLOCK):
-        base = model(block.reshape(-1, d))
+        base = deviation(block)
         changes = np.empty((d, *base.shape))
         for j in range(d):
             swapped = block.copy()
             swapped[:, :, j] = block[:, ::-1, j]
-            changes[j] = model(swapped.reshape(-1, d)) - base
+            changes[j] = deviation(swapped) - base
         first, second = (changes[:, side::2].transpose(2, 0, 1).copy() for side in (0, 1))
         total += np.einsum("jnm,jnm->mj", changes, changes)
         products += first @ second.transpose(0, 2, 1)
         bases.append(base)
     effects = (products + products.transpose(0, 2, 1)) / (2 * len(points))
     effects[:, range(d), range(d)] /= -2
-    return np.concatenate(bases).var(axis=0), total / (4 * len(points)), effects.clip(0)
+    variance = np.concatenate(bases).var(axis=0)
+    return _as_shares(variance, total / (4 * len(points)), effects.clip(0))
+
+
+def _as_shares(variance: Floats, total: Floats, effects: Floats) -> SobolIndices:
+    """From variances. `effects` (m, d, d) holds the pairs, with main effects on the diagonal."""
+    diagonal = np.arange(total.shape[1])
+    first = effects[:, diagonal, diagonal]
+    effects[:, diagonal, diagonal] = 0
+    pooled, own = variance.sum() or 1.0, np.where(variance > 0, variance, 1)[:, None]
+    return SobolIndices(
+        first_order=first.sum(axis=0) / pooled,
+        total=total.sum(axis=0) / pooled,
+        pairs=effects.sum(axis=0) / pooled,
+        first_order_by_output=first / own,
+        total_by_output=total / own,
+        pairs_by_output=effects / own[:, None],
+        variance=variance,
+    )

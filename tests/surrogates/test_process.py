@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
 from calibkit_surrogates.hyperparameters import (
     cold_kernel,
     fit_kernel,
