@@ -1,0 +1,1 @@
+"""Running simulators and likelihoods: here, on local processes, over MPI or through Slurm."""

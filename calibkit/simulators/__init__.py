@@ -1,0 +1,1 @@
+"""The user's model: a Python function, an external command or runs made elsewhere."""
