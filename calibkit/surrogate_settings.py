@@ -16,6 +16,12 @@ class SurrogateSettings(Section):
     transform: Literal["auto", "none", "log"] = Field(
         "auto", description="Whether outputs are fitted on a log scale."
     )
+    effort: Literal["full", "quick"] = Field(
+        "full", description='"quick" takes the simplest choices, and validates only on demand.'
+    )
+    target_error: float = Field(
+        1e-9, ge=1e-12, lt=1, description="A relative error at which the search for better ends."
+    )
     folds: int = Field(5, ge=2, description="Folds of the cross-validation.")
     kernel: Literal["auto", "matern32", "matern52", "rbf"] = Field(
         "auto", description="GP: the shape of the kernel."

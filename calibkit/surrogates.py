@@ -21,6 +21,7 @@ from calibkit_surrogates.hdf5 import read_tree, write_tree
 from calibkit_surrogates.marginals import NORMAL, UNIFORM, Marginal
 from calibkit_surrogates.options import Options
 from calibkit_surrogates.sobol import SobolIndices, emulator_indices, sampled_indices
+from calibkit_surrogates.validation import Validation
 
 
 @contextmanager
@@ -38,10 +39,14 @@ class Surrogate:
         self.space, self.emulator, self.seed = space, emulator, seed
         self.kind = emulator.kind
         self.description = emulator.model.describe()
-        self.validation = emulator.validation
 
     def __repr__(self) -> str:
         return f"Surrogate: {self.description}; held-out error {self.validation.relative_error:.3g}"
+
+    @property
+    def validation(self) -> Validation:
+        """How well runs are predicted that the fit has not seen."""
+        return self.emulator.assessment.validation
 
     def predict(self, x: ArrayLike) -> Floats:
         """The outputs, (n, m)."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibkit_surrogates.arrays import Floats
 from calibkit_surrogates.hyperparameters import fit_kernel
-from calibkit_surrogates.kernels import Covariance, Kernel
+from calibkit_surrogates.kernels import Covariance, Kernel, KernelShape
 from calibkit_surrogates.learner import Regressor
 from calibkit_surrogates.process import Process
 from calibkit_surrogates.ridge import Ridge, inverse_factor
@@ -15,6 +15,7 @@ from calibkit_surrogates.ridge import Ridge, inverse_factor
 # A step of the search costs the cube of this, and more runs hardly move the hyperparameters.
 LEARNING_RUNS = 600
 EXACT_RUNS = 2500
+_REACH = {"matern32": 2.5, "matern52": 1.0, "rbf": 0.4}
 _NAMES = {"matern32": "Matérn-3/2", "matern52": "Matérn-5/2", "rbf": "RBF"}
 
 
@@ -53,6 +54,11 @@ class Kriging:
 
     def log_likelihood(self, x: Floats, z: Floats) -> float:
         return Process(self.kernel, self.box(x), z, common_scale=True).log_likelihood
+
+    def with_shape(self, shape: KernelShape) -> Self:
+        """A smoother shape describes the same runs with shorter length scales."""
+        lengths = self.kernel.length_scales * _REACH[shape] / _REACH[self.kernel.shape]
+        return replace(self, kernel=replace(self.kernel, shape=shape, length_scales=lengths))
 
     def with_full_metric(self) -> Self:
         return replace(self, kernel=replace(self.kernel, mixing=np.eye(len(self.box.centre))))

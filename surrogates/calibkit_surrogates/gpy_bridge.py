@@ -111,7 +111,5 @@ def _expression(kernel: Any) -> str:
     name = type(kernel).__name__
     if name in ("Add", "Prod"):
         return f"({(' + ' if name == 'Add' else ' * ').join(map(_expression, kernel.parts))})"
-    flags = [
-        f"{key}={getattr(kernel, key)}" for key in ("ARD", "ARD1", "ARD2") if key in vars(kernel)
-    ]
+    flags = [f"{key}={value}" for key, value in vars(kernel).items() if key.startswith("ARD")]
     return f"{name}({', '.join([f'active_dims={kernel.active_dims.tolist()}', *flags])})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ class Marginal:
     shape: Literal["uniform", "normal", "other"]
     quantile: Callable[[Floats], Floats]
 
+    @cached_property
     def polynomials(self) -> Floats:
         """Row k holds the coefficients of 1, x, x², ... in the polynomial of degree k."""
         shifts, norms = self._recurrence()

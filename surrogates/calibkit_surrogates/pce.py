@@ -10,12 +10,13 @@ import numpy as np
 from calibkit_surrogates.arrays import Floats, Ints
 from calibkit_surrogates.bcs import SparseFit
 from calibkit_surrogates.marginals import Marginal
+from calibkit_surrogates.options import Options
 from calibkit_surrogates.polynomials import factor_rows, multiply, neighbours, tabulate, within
 from calibkit_surrogates.ridge import Ridge
 
 _MAX_TERMS = 600
 _MAX_ROUNDS = 25
-PEN = [1.5]
+_STRICTNESS = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,23 +28,19 @@ class Chaos:
     """Each input's polynomials, up to the highest degree allowed: (d, size, size)."""
     q_norm: float
     prior: Literal["relevance", "laplace"]
+    target_error: float
     terms: Ints
     precisions: Floats
 
     @classmethod
-    def start(
-        cls,
-        marginals: Sequence[Marginal],
-        degree: int,
-        q_norm: float,
-        prior: Literal["relevance", "laplace"],
-    ) -> Self:
-        tables = {m: m.polynomials()[: degree + 1, : degree + 1] for m in set(marginals)}
-        polynomials = np.array([tables[marginal] for marginal in marginals])
-        return cls(polynomials, q_norm, prior, np.empty((0, 0), dtype=np.int64), np.empty(0))
+    def start(cls, marginals: Sequence[Marginal], options: Options) -> Self:
+        size = options.degree + 1
+        polynomials = np.array([marginal.polynomials[:size, :size] for marginal in marginals])
+        settings = options.q_norm, options.sparsity_prior, options.target_error
+        return cls(polynomials, *settings, np.empty((0, 0), dtype=np.int64), np.empty(0))
 
     def learn(self, x: Floats, z: Floats) -> Self:
-        """Start from the linear terms; then add neighbours and prune, while the noise falls."""
+        """Start from the linear terms; then add neighbours and prune, while the evidence grows."""
         (n, d), size = x.shape, self.polynomials.shape[1]
         table = tabulate(self.polynomials, x)
 
@@ -56,29 +53,33 @@ class Chaos:
         most = max(1, min(_MAX_TERMS, int(0.7 * n)))
         linear = np.eye(d, dtype=np.int64)
         terms = linear[np.argsort(-np.linalg.norm(evaluate(linear) @ z, axis=1))[: max(1, n - 3)]]
-        fit = SparseFit(evaluate(terms), z, self.prior == "laplace", PEN[0])
-        terms, stalls = terms[fit.prune()], 0
+        fit = SparseFit(evaluate(terms), z, self.prior == "laplace")
+        terms, stalls = terms[fit.prune(_STRICTNESS)], 0
+        best, evidence, cost = (terms, fit.precisions), fit.log_evidence, fit.costs.sum()
         for _ in range(_MAX_ROUNDS):
-            room, noise = min(most - len(terms), 6 + len(terms) // 2), fit.noise
-            if fit.exact or room <= 0 or stalls == 2:
+            room = min(most - len(terms), 6 + len(terms) // 2)
+            if stalls == 3 or room <= 0 or (not stalls and fit.error < self.target_error):
                 break
-            candidates = self._candidates(terms, fit.coefficients, min(3 * n, 1500) + 2 * d)
-            added = fit.add(evaluate(candidates), room) if len(candidates) else []
-            if not len(added):
-                break
-            terms = np.concatenate([terms, candidates[added]])[fit.prune()]
-            stalls = stalls + 1 if fit.noise > 0.9 * noise else 0
-        return replace(self, terms=terms, precisions=fit.precisions)
+            candidates = self._candidates(terms, fit.coefficients, min(3 * n // 2, 1500) + 2 * d)
+            # Many missing terms look like noise, so a search that stalls lets weaker ones in.
+            strictness = _STRICTNESS / 1.5**stalls
+            costs = np.log(3 + np.arange(len(candidates)))
+            added = fit.add(evaluate(candidates), costs, strictness, room)
+            terms = np.concatenate([terms, candidates[added]])[fit.prune(strictness)]
+            stalls += 1
+            gain = fit.n_columns * (fit.log_evidence - evidence)
+            if gain > 1 + _STRICTNESS * (fit.costs.sum() - cost):
+                best, evidence, cost = (terms, fit.precisions), fit.log_evidence, fit.costs.sum()
+                stalls = 0
+        return replace(self, terms=best[0], precisions=best[1])
 
     def _candidates(self, terms: Ints, coefficients: Floats, limit: int) -> Ints:
-        """Neighbours of the constant and of strong terms, along the inputs that matter."""
-        strength = np.sqrt(np.einsum("ij,ij->i", coefficients, coefficients))
+        """Neighbours of the constant, then of strong terms along the inputs that matter."""
+        strength = np.linalg.norm(coefficients, axis=1)
         importance = strength @ (terms > 0)
-        promise = np.outer(
-            np.append(strength, 1e3 * strength.sum()), importance + importance.mean() / 20
-        )
-        parents = np.concatenate([terms, np.zeros_like(terms[:1])])
-        found = neighbours(parents, promise, limit)
+        importance += importance.mean() / 20
+        promise = np.outer(np.append(strength, 1e3 * strength.sum()), importance)
+        found = neighbours(np.concatenate([terms, 0 * terms[:1]]), promise, limit)
         return found[within(found, self.polynomials.shape[1] - 1, self.q_norm)]
 
     def condition(self, x: Floats, z: Floats) -> "Expansion":

@@ -14,7 +14,6 @@ from calibkit_surrogates.gp import Box, Kriging
 from calibkit_surrogates.gpy_bridge import GpyKriging
 from calibkit_surrogates.grouping import group_by_sensitivity
 from calibkit_surrogates.hyperparameters import cold_kernel
-from calibkit_surrogates.kernels import KernelShape
 from calibkit_surrogates.learner import Learner
 from calibkit_surrogates.marginals import Marginal
 from calibkit_surrogates.options import Options
@@ -26,12 +25,16 @@ from calibkit_surrogates.trials import Fit, Fold, Group, Trial
 _DECIDING_RUNS = 60
 _PILOT_RUNS = 250
 _MANY_RUNS = 1500
-_EXACT = 1e-9
+_TOLERANCE = 1e-5
 _MAX_GROUPS = 8
+
+Folds = Callable[[int], Fold]
 
 
 class Search:
     def __init__(self, training: Training, marginals: Sequence[Marginal], options: Options) -> None:
+        if options.effort == "quick":
+            options = options.simplest()
         self.training, self.marginals, self.options = training, marginals, options
         n = len(training.x)
         count = min(options.folds, n)
@@ -49,35 +52,34 @@ class Search:
         if kind == "gp":
             return self._best_kriging(folds)
         chaos = self._best_transform(folds, self._chaos_start)
-        if kind == "pce" or self._error(chaos, 0) < _EXACT:
+        if kind == "pce" or self._good_enough(chaos):
             return chaos
         return self._race(chaos, self._best_kriging(folds), 1.0)
 
-    def _transformed_folds(self) -> list[Callable[[int], Fold]]:
+    def _transformed_folds(self) -> list[Folds]:
         y, asked = self.training.y, self.options.transform
         transforms = [self._linear] * (asked != "log")
         if asked == "log" or (asked == "auto" and _could_be_logarithmic(y)):
             transforms.append(Transform.logarithmic(y))
-        tests = [*self.tests, np.arange(0)]
 
         def fold(transform: Transform, number: int) -> Fold:
-            return Fold(self.training, transform, tests[number])
+            return Fold(
+                self.training, transform, np.arange(0) if number == -1 else self.tests[number]
+            )
 
         return [cache(partial(fold, transform)) for transform in transforms]
 
-    def _best_transform(
-        self, folds: list[Callable[[int], Fold]], start: Callable[[Fold], Learner]
-    ) -> Trial:
-        def trial(fold: Callable[[int], Fold]) -> Trial:
-            learner = start(fold(0))
+    def _best_transform(self, folds: list[Folds], start: Callable[[Folds], Learner]) -> Trial:
+        def trial(fold: Folds) -> Trial:
+            learner = start(fold)
             return Trial(lambda number: Fit(fold(number), [(self._columns, learner)]))
 
         best = trial(folds[0])
-        if len(folds) > 1 and self._error(best, 0) >= _EXACT:
+        if len(folds) > 1 and not self._good_enough(best):
             best = self._race(best, trial(folds[1]), 0.85)
         return best
 
-    def _best_kriging(self, folds: list[Callable[[int], Fold]]) -> Trial:
+    def _best_kriging(self, folds: list[Folds]) -> Trial:
         options, (n, m) = self.options, self.training.y.shape
         best = self._best_transform(folds, self._kriging_start)
         if options.metric != "diagonal" and len(self.marginals) > 1:
@@ -87,35 +89,47 @@ class Search:
         n_groups = min(m, options.groups or min(_MAX_GROUPS, int(2e7 / n**2)))
         if n_groups > 1:
             grouped = best.then(partial(group_by_sensitivity, n_groups=n_groups))
-            best = grouped if options.groups else self._race(best, grouped, 0.93)
+            best = grouped if options.groups else self._race(best, grouped, 0.9)
         return best
 
-    def _chaos_start(self, _: Fold) -> Chaos:
-        options = self.options
-        return Chaos.start(self.marginals, options.degree, options.q_norm, options.sparsity_prior)
+    def _chaos_start(self, _: Folds) -> Chaos:
+        return Chaos.start(self.marginals, self.options)
 
-    def _gpy_start(self, _: Fold) -> GpyKriging:
+    def _gpy_start(self, _: Folds) -> GpyKriging:
         return GpyKriging.start(self._box(), self.options.gpy_kernel)
 
     def _box(self) -> Box:
         support = np.array([m.quantile(np.array([0.0, 1.0])) for m in self.marginals]).T
         return Box.around(self.training.x, support)
 
-    def _kriging_start(self, fold: Fold) -> Kriging:
+    def _kriging_start(self, fold: Folds) -> Kriging:
         """The most likely kernel from several starts, on a part of the runs."""
         options, d = self.options, len(self.marginals)
-        x, z = (values[:_PILOT_RUNS] for values in fold.lesson(self._columns))
         box = self._box()
-        shapes: list[KernelShape] = ["matern52", "rbf", "matern32"]
-        shapes = shapes if options.kernel == "auto" else [options.kernel]
-        kernels = [cold_kernel(d, shape, warps=options.warps) for shape in shapes]
-        kernels.append(replace(kernels[0], length_scales=kernels[0].length_scales / 4, nugget=0.03))
-        pilots = [Kriging(box, kernel, 10 * options.tolerance).learn(x, z) for kernel in kernels]
-        best = max(pilots, key=lambda pilot: pilot.log_likelihood(x, z))
-        return replace(best, tolerance=options.tolerance)
+        first = "matern52" if options.kernel == "auto" else options.kernel
+        smooth = cold_kernel(d, first, warps=options.warps)
+        if options.effort == "quick":
+            return Kriging(box, smooth, 30 * _TOLERANCE)
+        x, z = (values[:_PILOT_RUNS] for values in fold(0).lesson(self._columns))
+
+        def likelihood(pilot: Kriging) -> float:
+            return pilot.log_likelihood(x, z)
+
+        rough = replace(smooth, length_scales=smooth.length_scales / 4, nugget=0.03)
+        pilots = [Kriging(box, kernel, 10 * _TOLERANCE).learn(x, z) for kernel in (smooth, rough)]
+        best = max(pilots, key=likelihood)
+        if options.kernel == "auto":
+            others = best.with_shape("rbf").learn(x, z), best.with_shape("matern32").learn(x, z)
+            best = max(best, *others, key=likelihood)
+        return replace(best, tolerance=_TOLERANCE)
+
+    def _good_enough(self, trial: Trial) -> bool:
+        return self._error(trial, 0) < self.options.target_error
 
     def _race(self, holder: Trial, challenger: Trial, margin: float) -> Trial:
         """The challenger, if its error is below `margin` times the holder's."""
+        if self._good_enough(holder):
+            return holder
         squares, runs = np.zeros(2), 0
         for number, test in enumerate(self.tests):
             squares += [self._error(trial, number) ** 2 for trial in (holder, challenger)]
@@ -125,8 +139,8 @@ class Search:
         return challenger if squares[1] < margin**2 * squares[0] else holder
 
     def _error(self, trial: Trial, fold: int) -> float:
-        outcome = trial[fold].outcome
-        residuals = (self.training.y[outcome.runs] - outcome.predicted) / self._linear.scale
+        residuals = self.training.y[self.tests[fold]] - trial[fold].outcome.predicted
+        residuals /= self._linear.scale
         return float(np.sqrt(np.nansum(residuals**2) / residuals.size))
 
 

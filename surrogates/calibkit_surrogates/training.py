@@ -26,6 +26,7 @@ class Training:
     """The given rows that succeeded."""
     run_of_row: Ints
     """Where each of them went."""
+    y_of_row: Floats
     varying: Ints
     """The given columns that `y` holds."""
     constants: Floats
@@ -44,7 +45,8 @@ class Training:
             )
         order = rng.permutation(len(distinct))
         run_of_row = np.argsort(order)[run_of_row.ravel()]
-        merged = _average_repeats(np.where(present, y, np.nan)[rows], run_of_row, len(distinct))
+        y = np.where(present, y, np.nan)[rows]
+        merged = _average_repeats(y, run_of_row, len(distinct))
         low, high = np.fmin.reduce(merged), np.fmax.reduce(merged)
         varying = np.flatnonzero(high - low > 1e-14 * np.abs(high))
         counts = np.isfinite(merged[:, varying]).sum(axis=0)
@@ -53,7 +55,17 @@ class Training:
                 f"output {varying[counts.argmin()]} (counting from 0) has a value in only "
                 f"{counts.min()} runs, and needs {MIN_RUNS}; leave it out or make more runs"
             )
-        return cls(distinct[order], merged[:, varying], rows, run_of_row, varying, low)
+        x = distinct[order]
+        return cls(x, merged[:, varying], rows, run_of_row, y[:, varying], varying, low)
+
+
+def widen(values: Floats, columns: Ints, others: Floats) -> Floats:
+    """Rows of `others`, with `values` in the given columns."""
+    if len(columns) == len(others):
+        return values
+    whole = np.tile(others, (len(values), 1))
+    whole[:, columns] = values
+    return whole
 
 
 def _average_repeats(y: Floats, run_of_row: Ints, n_runs: int) -> Floats:

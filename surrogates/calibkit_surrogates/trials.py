@@ -55,26 +55,28 @@ class Fit:
             scores, axes, centre = fold.reduce(columns)
             residuals, variance = learner.condition(fold.x, scores).leave_one_out()
             k = useful_components(scores[fold.train], residuals[fold.train])
-            typical = float(np.median(variance))
+            typical = float(np.exp(np.log(variance).mean()))
             predicted[:, columns] = centre + (scores - residuals)[:, :k] @ axes[:k]
             relative_variance[:, columns] = variance[:, None] / typical
             parts.append(Part(columns, learner, fold.x, scores[:, :k], axes[:k], centre, typical))
-        # Without a test set, every run is scored, though the hyperparameters have seen it.
-        runs = fold.test if len(fold.test) else fold.train
-        model = Model(fold.transform, tuple(parts))
+        squares = ((fold.t - predicted) ** 2 / (1 + relative_variance))[fold.train]
         return Outcome(
-            model, runs, fold.transform.backward(predicted[runs]), relative_variance[runs]
+            Model(fold.transform, tuple(parts)),
+            fold.transform.backward(predicted[fold.test]),
+            relative_variance[fold.test],
+            float(np.sqrt(squares.mean())) + 1e-15,
         )
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A model, and its prediction of each of `runs` from all the other runs."""
+    """A model, and its prediction of each test run from all the other runs."""
 
     model: Model
-    runs: Ints
     predicted: Floats
     relative_variance: Floats
+    apparent_error: float
+    """The leave-one-out error of the runs that the hyperparameters have seen."""
 
 
 class Trial:

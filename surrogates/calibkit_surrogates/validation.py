@@ -1,14 +1,14 @@
-"""Errors on runs left out, and the error bars that they call for."""
+"""Errors on runs left out."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from calibkit_surrogates.arrays import Floats, Ints
-
-Z_95 = 1.959963984540054
-_FLOORS = np.array([1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 30.0])
+from calibkit_surrogates.arrays import Floats, Ints, in_chunks
+from calibkit_surrogates.error_bars import ErrorBars, cross_coverage
+from calibkit_surrogates.training import Training, widen
+from calibkit_surrogates.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -29,51 +29,68 @@ class Validation:
 
 
 @dataclass(frozen=True)
-class ErrorBars:
-    """An output's error has the sd `sizes * sqrt(relative variance + floor)`.
+class Assessment:
+    """What cross-validation says of a model."""
 
-    The model gives the relative variance. The floor stands for what it leaves out, such as the
-    components that were dropped.
-    """
-
-    sizes: Floats
-    floor: float
+    validation: Validation
+    bars: ErrorBars
+    held_out_errors: Floats
+    """The RMSE of each output that varies."""
 
     @classmethod
-    def calibrate(cls, residuals: Floats, relative_variance: Floats) -> Self:
-        """From held-out residuals (k, m), with NaN for missing ones."""
-        present = np.isfinite(residuals)
-        squares, counts = np.where(present, residuals, 0) ** 2, np.maximum(present.sum(axis=0), 1)
+    def of_constants(cls, training: Training) -> Self:
+        predicted = np.tile(training.constants, (len(training.rows), 1))
+        validation = Validation(training.rows, predicted, 0.0, 0 * training.constants, 0.0, 1.0)
+        return cls(validation, ErrorBars(np.empty(0), 0.0), np.empty(0))
 
-        def mean_square(floor: float) -> Floats:
-            return (squares / (relative_variance + floor)).sum(axis=0) / counts + 1e-300
+    @classmethod
+    def of(cls, trial: Trial, tests: list[Ints], training: Training) -> Self:
+        final, outcomes = trial[-1].outcome, [trial[i].outcome for i in range(len(tests))]
+        # Repeated runs are scored one by one, so that their scatter is part of the error.
+        place, tested = np.full(len(training.x), -1), np.concatenate(tests)
+        place[tested] = np.arange(len(tested))
+        covered = place[training.run_of_row] >= 0
+        place = place[training.run_of_row[covered]]
+        predicted = np.concatenate([outcome.predicted for outcome in outcomes])[place]
+        variance = np.concatenate([outcome.relative_variance for outcome in outcomes])[place]
+        residuals = training.y_of_row[covered] - predicted
 
-        def deviance(floor: float) -> float:
-            spread = np.log(relative_variance + floor).sum(where=present)
-            return float(counts @ np.log(mean_square(floor)) + spread)
+        # Each fold's errors count in units of its own apparent error, since a fit to all the runs
+        # can be much better than a fold's.
+        apparent = np.array([outcome.apparent_error for outcome in outcomes])
+        units = np.repeat(apparent, list(map(len, tests)))[place, None]
+        scaled = residuals / (final.model.transform.slope(predicted) * units)
+        bars = ErrorBars.calibrate(scaled, variance)
+        bars = replace(bars, sizes=bars.sizes * _credible_error(final.apparent_error, apparent))
 
-        floor = float(min(_FLOORS, key=deviance))
-        bars = cls(np.sqrt(mean_square(floor)), floor)
-        scores = np.abs(residuals / bars(relative_variance))[present]
-        # Errors are seldom normal. Bars are widened if 95% would not fit, and never narrowed.
-        widening = np.quantile(scores, 0.95, method="higher") / Z_95 if scores.size else 1.0
-        return cls(bars.sizes * max(widening, 1.0), floor)
+        spread, errors = np.nanstd(training.y, axis=0), _rms(residuals)
+        learning_errors = _rms(training.y - in_chunks(final.model, training.x))
+        varying, constants = training.varying, training.constants
+        validation = Validation(
+            rows=training.rows[covered],
+            predicted=widen(predicted, varying, constants),
+            relative_error=float(np.linalg.norm(errors) / np.linalg.norm(spread)),
+            output_errors=widen((errors / spread)[None], varying, 0 * constants)[0],
+            learning_error=float(np.linalg.norm(learning_errors) / np.linalg.norm(spread)),
+            coverage=cross_coverage(scaled, variance, place % 2),
+        )
+        return cls(validation, bars, errors)
 
-    def __call__(self, relative_variance: Floats) -> Floats:
-        return self.sizes * np.sqrt(relative_variance + self.floor)
+    def to_tree(self) -> dict[str, Any]:
+        return vars(self) | {"validation": vars(self.validation), "bars": vars(self.bars)}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        validation, bars = Validation(**tree["validation"]), ErrorBars(**tree["bars"])
+        return cls(validation, bars, tree["held_out_errors"])
 
 
-def cross_coverage(residuals: Floats, relative_variance: Floats, halves: Ints) -> float:
-    """Coverage of each half of the runs by the bars of the other, so that it can fall short."""
-    inside = np.zeros(residuals.shape, dtype=bool)
-    for own in (halves == 0, halves == 1):
-        bars = ErrorBars.calibrate(residuals[~own], relative_variance[~own])
-        inside[own] = np.abs(residuals[own]) <= Z_95 * bars(relative_variance[own])
-    return float(inside.sum() / np.isfinite(residuals).sum())
+def _credible_error(own: float, of_folds: Floats) -> float:
+    """A fit's apparent error, drawn towards the folds': a low one is in part overfitting."""
+    drawn = min(np.sqrt(own * np.median(of_folds)), 2 * own)
+    return float(max(drawn, of_folds.min() / 2))
 
 
-def relative_errors(residuals: Floats, variances: Floats) -> tuple[float, Floats]:
-    """Pooled over the outputs, and for each."""
+def _rms(residuals: Floats) -> Floats:
     counts = np.maximum(np.isfinite(residuals).sum(axis=0), 1)
-    squares = np.nansum(residuals**2, axis=0) / counts
-    return float(np.sqrt(squares.sum() / variances.sum())), np.sqrt(squares / variances)
+    return np.sqrt(np.nansum(residuals**2, axis=0) / counts)
