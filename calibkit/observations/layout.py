@@ -1,0 +1,160 @@
+"""Where the header and the data lie in a text table, judged from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from calibkit.errors import InputError
+from calibkit.observations.cells import MISSING_WORDS, decimal_marks, is_number, is_overflow, tidy
+from calibkit.observations.names import find_names
+from calibkit.observations.settings import FileFormat
+from calibkit.observations.units import looks_like_units
+
+WHITESPACE = " "
+_DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)
+_JUDGED_ROWS, _JUDGED_COLUMNS = 40, 60
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: list[str]
+    units: list[str]
+    """From a row under the header, if there is one."""
+    first_row: int
+    """The number of lines before the data."""
+    n_fields: int
+    """The most fields in a line, counting empty ones at its end."""
+    decimal: str | None
+
+
+def is_comment(line: str) -> bool:
+    start = line.lstrip(' \t"')
+    return start.startswith(("#", "!", "%")) and not re.match(r"#(N/A|\w+[!/])", start)
+
+
+def find_layout(lines: list[str], form: FileFormat, wanted: Sequence[str], headed: bool) -> Layout:
+    """The layout; a table without a header gets the names 1, 2, ...
+
+    `wanted` names columns that help to find the header. A `headed` table has one even if its
+    names are numbers.
+    """
+    lines = [""] * form.skip_rows + lines[form.skip_rows :]
+    body = [i for i, line in enumerate(lines) if line.strip(' \t\r\n,;"') and not is_comment(line)]
+    if not body:
+        raise InputError("the file holds no data")
+    headerless = None
+    for delimiter in _DELIMITERS:
+        judged = body[-_JUDGED_ROWS:]
+        if delimiter != WHITESPACE and 2 * sum(delimiter in lines[i] for i in judged) < len(judged):
+            continue
+        rows = [_split(line, delimiter) for line in lines]
+        header, first = _find_header(rows, body, delimiter, () if form.names else wanted, headed)
+        if first is None:
+            continue
+        layout = _describe(rows, body, delimiter, header, first, form)
+        if header is not None:
+            return layout
+        headerless = headerless or layout
+    if headerless is None:
+        raise InputError("the file holds no rows of numbers under a header")
+    return headerless
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    line = line.lstrip("#!% ") if is_comment(line) else line
+    if delimiter == WHITESPACE:
+        line = " ".join(line.split())
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    ]
+
+
+def _filled(row: list[str]) -> int:
+    """The width of a row without the empty cells at its end."""
+    width = len(row)
+    while width and not row[width - 1]:
+        width -= 1
+    return width
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_overflow(cell) or tidy(cell) in MISSING_WORDS
+
+
+def _usual_width(rows: Rows, body: list[int]) -> int:
+    widths = Counter(_filled(rows[i]) for i in reversed(body[-_JUDGED_ROWS:]))
+    return widths.most_common(1)[0][0]
+
+
+def _find_header(
+    rows: Rows, body: list[int], delimiter: str, wanted: Sequence[str], headed: bool
+) -> tuple[int | None, int | None]:
+    """The header's line and the first line of data, where there are such."""
+    width, spaced = _usual_width(rows, body), delimiter == WHITESPACE
+    judged = [rows[i] for i in body[-_JUDGED_ROWS:] if _filled(rows[i]) == width]
+    numeric = [
+        j
+        for j in range(min(width, _JUDGED_COLUMNS))
+        if 2 * sum(bool(row[j]) and _is_value(row[j]) for row in judged) >= len(judged)
+    ]
+
+    def fits(i: int) -> bool:
+        return _filled(rows[i]) == width if spaced and width > 1 else _filled(rows[i]) >= width
+
+    def holds_values(i: int) -> bool:
+        cells = [rows[i][j] for j in numeric if j < len(rows[i]) and rows[i][j]]
+        return bool(cells) and all(map(_is_value, cells)) and (not spaced or len(rows[i]) == width)
+
+    first = next((i for i in body if holds_values(i)), None)
+    above = [i for i in range(len(rows) if first is None else first) if fits(i)]
+    uncommented = [i for i in above if i in body]
+    # Comments may describe the columns; they hold the header only if no other line does.
+    named = [i for i in [*uncommented, *above] if wanted and find_names(rows[i], wanted)]
+    titles = [i for i in uncommented if not looks_like_units(rows[i])] or uncommented
+    if named or (titles and first is not None):
+        header = named[0] if named else titles[-1]
+    elif first is not None and first - 1 in above:
+        header = first - 1
+    elif headed and first is not None:
+        header = first
+    else:
+        return None, first
+    following = [i for i in body if i > header]
+    if following and looks_like_units(rows[following[0]]) and not holds_values(following[0]):
+        following = following[1:]
+    return header, next(iter(following), None)
+
+
+def _describe(
+    rows: Rows, body: list[int], delimiter: str, header: int | None, first: int, form: FileFormat
+) -> Layout:
+    data = [rows[i] for i in body if i >= first]
+    width = _usual_width(rows, body)
+    units: list[str] = []
+    if header is None:
+        names = _geo_eas_names(rows, first, width) or [str(j + 1) for j in range(width)]
+    elif delimiter == WHITESPACE and width == 1:
+        names = [" ".join(rows[header])]
+    else:
+        names = rows[header][: _filled(rows[header])]
+        units = next((rows[i] for i in body if header < i < first), [])
+    if form.names:
+        if len(form.names) != len(names):
+            raise InputError(f"`names` lists {len(form.names)} columns, but there are {len(names)}")
+        names = list(form.names)
+    marks = decimal_marks(tidy(cell) for row in data for cell in row[:_JUDGED_COLUMNS])
+    decimal = form.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    return Layout(delimiter, names, units, first, max(len(names), *map(len, data)), decimal)
+
+
+def _geo_eas_names(rows: Rows, first: int, width: int) -> list[str] | None:
+    """GSLIB's layout has the number of columns, then their names, one a line."""
+    if first > width and rows[first - width - 1][:1] == [str(width)]:
+        return [" ".join(row) for row in rows[first - width : first]]
+    return None
