@@ -27,6 +27,28 @@ class Parameter:
     label: str = ""
     index: int | Sequence[str] | None = None
 
+    @property
+    def suffixes(self) -> list[str]:
+        if self.index is None:
+            return [""]
+        keys = range(self.index) if isinstance(self.index, int) else self.index
+        return [f"[{key}]" for key in keys]
+
+    def defaults(self) -> list[float]:
+        """One default for each repeat; the prior's median where none was given."""
+        prior, count = as_prior(self.prior), len(self.suffixes)
+        if self.default is None:
+            return prior.quantile(np.full(count, 0.5)).tolist()
+        values = np.ravel(np.asarray(self.default, dtype=float))
+        if len(values) not in (1, count):
+            raise InputError(f"give one default or {count}, not {len(values)}")
+        if not ((prior.low <= values) & (values <= prior.high)).all():
+            raise InputError(
+                f"the default {self.default} is outside the prior ({prior.description}); "
+                "change one of them"
+            )
+        return np.broadcast_to(values, count).tolist()
+
 
 class ParameterSpace:
     """Named parameters: `ParameterSpace({"a": (0, 1), "b": scipy.stats.norm(), "c": 0.2})`.
@@ -47,10 +69,10 @@ class ParameterSpace:
             if isinstance(parameter.prior, Real):
                 self.fixed[name] = float(parameter.prior)
                 continue
-            suffixes = _suffixes(parameter.index)
+            suffixes = parameter.suffixes
             try:
                 prior = as_prior(parameter.prior)
-                defaults += _defaults(parameter, prior, len(suffixes))
+                defaults += parameter.defaults()
             except InputError as error:
                 raise InputError(f"parameter {name!r}: {error}") from None
             names += [name + suffix for suffix in suffixes]
@@ -125,6 +147,10 @@ class ParameterSpace:
         """Map the unit cube to the prior, through each parameter's quantile function."""
         return np.stack([p.quantile(u[..., j]) for j, p in enumerate(self.priors)], axis=-1)
 
+    def quantiles(self, levels: Floats) -> Floats:
+        """Each prior's quantiles, (len(levels), d)."""
+        return self.from_unit(np.tile(levels[:, None], len(self)))
+
     def to_unit(self, x: Floats) -> Floats:
         return np.stack([p.cdf(x[..., j]) for j, p in enumerate(self.priors)], axis=-1)
 
@@ -152,23 +178,3 @@ class ParameterSpace:
         for j in self._curved:
             log_density[inside] += self.priors[j].log_density_scaled(scaled[inside, j])
         return log_density
-
-
-def _suffixes(index: int | Sequence[str] | None) -> list[str]:
-    if index is None:
-        return [""]
-    return [f"[{key}]" for key in (range(index) if isinstance(index, int) else index)]
-
-
-def _defaults(parameter: Parameter, prior: Prior, count: int) -> list[float]:
-    if parameter.default is None:
-        return prior.quantile(np.full(count, 0.5)).tolist()
-    values = np.ravel(np.asarray(parameter.default, dtype=float))
-    if len(values) not in (1, count):
-        raise InputError(f"give one default or {count}, not {len(values)}")
-    if not ((prior.low <= values) & (values <= prior.high)).all():
-        raise InputError(
-            f"the default {parameter.default} is outside the prior ({prior.description}); "
-            "change one of them"
-        )
-    return np.broadcast_to(values, count).tolist()

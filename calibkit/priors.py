@@ -198,5 +198,5 @@ def _log_of(density: Callable[[Floats], Floats], x: Floats) -> Floats:
 def _check_range(low: float, high: float, finite: bool = True) -> None:
     if finite and not np.isfinite([low, high]).all():
         raise InputError(f"the range [{low:g}, {high:g}] must be finite")
-    if not low < high:
+    if not low / 2 < high / 2:
         raise InputError(f"the range [{low:g}, {high:g}] is reversed or empty; put the lower first")

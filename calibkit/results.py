@@ -99,6 +99,8 @@ class SurrogateCheck:
     """The runs by which the surrogate is judged, (k,)."""
     log_likelihood_error: float
     """Spread of the log-likelihood's error over those runs."""
+    n_in_bulk: int = 0
+    """Runs that fit as well as posterior draws do. With under 3, the best runs stand in."""
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,12 @@ class Round:
 
     n_runs: int
     forecast_error: float
-    """Median error of the newest batch's log-likelihoods, as predicted before it ran."""
+    """Mean error of the newest batch's log-likelihoods, as predicted before it ran."""
     shift: float
     """How far the posterior moved since the round before, in posterior sds."""
     log_likelihood_error: float
+    posterior_error: float = float("nan")
+    """How far the simulator's posterior could be from the surrogate's, in posterior sds."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,8 @@ class Calibration:
     surrogate_check: SurrogateCheck | None = None
     sensitivity: Sensitivity | None = None
     rounds: tuple[Round, ...] = ()
+    tolerance: float = 0.15
+    """The `posterior_error` that a reliable result may have."""
     next_batch: Floats = field(default_factory=lambda: np.empty((0, 0)))
     """Parameters to run next, where more runs would mend the surrogate."""
     faults: tuple[str, ...] = ()

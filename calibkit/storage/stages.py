@@ -1,11 +1,13 @@
 """Stage files: one result, with a format version and a hash of the inputs that it came from."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from calibkit.errors import InputError
-from calibkit.storage.records import from_tree, to_tree
+from calibkit.records import from_tree, to_tree
 from calibkit_surrogates.hdf5 import read_tree, write_tree
 
 FORMAT_VERSION = 1
@@ -32,3 +34,26 @@ def read_stage(path: Path, kind: type[T], inputs: str | None = None) -> T | None
     if inputs is not None and tree["inputs"] != inputs:
         return None
     return from_tree(kind, tree["result"])
+
+
+@dataclass(frozen=True)
+class StageFolder:
+    """The stage files of one calibration. Without a `folder`, nothing is kept."""
+
+    folder: Path | None
+    reuse: bool = True
+
+    def load(self, name: str, kind: type[T], inputs: str | None) -> T | None:
+        if self.folder is None or not self.reuse:
+            return None
+        return read_stage(self.folder / f"{name}.h5", kind, inputs)
+
+    def save(self, name: str, inputs: str, result: Any) -> None:
+        if self.folder is not None:
+            write_stage(self.folder / f"{name}.h5", inputs, result)
+
+    def cached(self, name: str, kind: type[T], inputs: str, compute: Callable[[], T]) -> T:
+        """The stored result for these inputs, computed and stored first if there is none."""
+        if (result := self.load(name, kind, inputs)) is None:
+            self.save(name, inputs, result := compute())
+        return result

@@ -1,0 +1,59 @@
+"""The sampling stage: on the surrogate, on the simulator, or on one filtered by the other."""
+
+from functools import partial
+from typing import Any
+
+from calibkit.draws import Draws
+from calibkit.execution.sampling import sample
+from calibkit.pipeline.job import Job
+from calibkit.pipeline.matching import SimulatorLikelihood
+from calibkit.pipeline.sources import Simulation
+from calibkit.posterior import LogLikelihood
+
+_VGOPT_BUDGET = 500
+
+
+def draw_posterior(job: Job, on_surrogate: LogLikelihood | None, *inputs: Any) -> Draws:
+    """`inputs` are whatever `on_surrogate` was made from."""
+    key = job.key(job.method.sampler.model_dump(), *inputs)
+    draw = _by_vgopt if job.method.sampler.method == "vgopt" else partial(_by_mcmc, key=key)
+    return job.stages.cached("draws", Draws, key, lambda: draw(job, on_surrogate))
+
+
+def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, key: str) -> Draws:
+    settings, source, folder = job.method.sampler, job.source, job.stages.folder
+    draw = partial(
+        sample,
+        space=job.problem.joint_space,
+        seed=job.seed_for("sample"),
+        checkpoint=folder and folder / f"checkpoint-{key[:16]}.h5",
+        identity=key,
+        **settings.options(),
+    )
+    if on_surrogate is not None and not settings.exact:
+        workers = source.workers if isinstance(source, Simulation) else None
+        if workers is not None and workers.size == 1:
+            workers = workers.in_process()
+        return draw(on_surrogate, vectorized=True, workers=workers)
+    assert isinstance(source, Simulation)
+    return draw(
+        SimulatorLikelihood(job.problem, source.simulator, job.tally.alignment),
+        filter=on_surrogate,
+        workers=source.workers,
+        timeout=source.simulator.timeout,
+    )
+
+
+def _by_vgopt(job: Job, on_surrogate: LogLikelihood | None) -> Draws:
+    from calibkit.vgopt import vgopt_posterior
+
+    settings = job.method.sampler
+    posterior = vgopt_posterior(
+        on_surrogate or LogLikelihood(job.problem, partial(job.simulate, purpose="vgopt")),
+        job.problem.joint_space,
+        budget=settings.max_evaluations or _VGOPT_BUDGET,
+        batch_size=job.plan.batch,
+        vectorized=True,
+        seed=job.seed_for("sample"),
+    )
+    return posterior.draws(4 * int(settings.target_ess))

@@ -1,0 +1,77 @@
+"""The study file."""
+
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, model_validator
+
+from calibkit.errors import InputError
+from calibkit.observations.settings import ObservationSettings
+from calibkit.parameters import ParameterSpace
+from calibkit.pipeline.parameter_settings import ParameterSettings
+from calibkit.pipeline.settings import Method
+from calibkit.pipeline.validation import blaming, validated
+from calibkit.results import Calibration
+from calibkit.settings import Section
+from calibkit.simulators.settings import ModelSettings, PythonFunction
+
+if TYPE_CHECKING:
+    from calibkit.observations import Observed
+
+MAX_STUDY_BYTES = 2**20
+
+
+class ReportSettings(Section):
+    figures: PythonFunction | None = None
+
+    def source(self) -> Path | None:
+        return self.figures and self.figures.file
+
+    def draw(self, result: Calibration) -> list[Any]:
+        """The study's own figures, each with its caption."""
+        return list(self.figures.load()(result)) if self.figures else []
+
+
+class Study(Method):
+    parameters: dict[str, ParameterSettings]
+    model: ModelSettings
+    observations: list[ObservationSettings] = Field(min_length=1)
+    report: ReportSettings = ReportSettings()
+
+    @model_validator(mode="after")
+    def _runnable(self) -> Self:
+        if self.model.ensemble:
+            self.require_no_runs()
+        return self
+
+    def space(self) -> ParameterSpace:
+        with blaming("parameters"):
+            return ParameterSpace({name: one.parameter() for name, one in self.parameters.items()})
+
+    def observed(self) -> list["Observed"]:
+        from calibkit.observations import read_observations
+
+        read = []
+        for number, settings in enumerate(self.observations, start=1):
+            with blaming(f"observations[{number}]"):
+                read.append(read_observations(settings))
+        return read
+
+
+def load_study(path: Path) -> Study:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file; give a study.toml (`calibkit init` makes one)")
+    with blaming(path):
+        if path.stat().st_size > MAX_STUDY_BYTES:
+            raise InputError("over 1 MB, so not a study file; give the study.toml")
+        try:
+            tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise InputError("not UTF-8 text; save it as UTF-8") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(
+                f"not valid TOML: {error}. Text needs straight quotes, decimals a point and a "
+                "leading digit, and paths forward slashes"
+            ) from None
+        return validated(Study, tables, folder=path.resolve().parent)

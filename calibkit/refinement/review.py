@@ -1,0 +1,124 @@
+"""One round: sample the surrogate's posterior, measure its doubt, and pick the next runs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from calibkit.arrays import Floats
+from calibkit.posterior import LogLikelihood, Region
+from calibkit.refinement import error
+from calibkit.refinement.ranking import Ranking
+from calibkit.refinement.stand_in import StandIn
+from calibkit.results import SurrogateCheck
+from calibkit.sampling import sample
+from calibkit.seeds import child_seed, stream
+
+_PILOT_ESS = 400
+_PROBES = 500
+_CAUTION = 3.0
+"""How many times larger than estimated the error is taken to be in the search for missed mass."""
+
+
+@dataclass(frozen=True)
+class Review:
+    draws: Floats
+    """A pilot sample of the surrogate's posterior, (n, d + k)."""
+    posterior_error: float
+    """How far the simulator's posterior could be from it, in posterior sds."""
+    floor: float
+    """Runs with a log-likelihood above this lie in the posterior's bulk."""
+    theta: Floats
+    """The error model's parameters at which that holds."""
+    check: SurrogateCheck
+    failures_in_bulk: int
+    """Runs that failed there, unless failures look unrelated to the parameters."""
+    next_batch: Floats
+    forecast: Floats
+    """The outputs predicted for `next_batch`."""
+
+
+def review_stand_in(
+    ranking: Ranking,
+    stand_in: StandIn,
+    batch_size: int,
+    tolerance: float,
+    seed: int,
+    screen: Region | None = None,
+) -> Review:
+    problem = ranking.problem
+    likelihood = surrogate_likelihood(ranking, stand_in, screen)
+    draws = _pilot(likelihood, child_seed(seed, "pilot"))
+    probes = _thinned(draws)
+    x, thetas = problem.split(probes)
+    theta = np.median(thetas, axis=0)
+    floor = float(np.quantile(problem.log_likelihood_of(stand_in.predict(x), theta), 0.02)) - 1
+    field, modes = error.error_field(stand_in, x), error.error_modes(ranking, stand_in)
+    shift = error.possible_shift(problem, likelihood, probes, field, modes, stream(seed, "shift"))
+
+    if shift < 2 * tolerance:
+        # Reweighting sees only where the draws are. A tail or mode that the surrogate wrongly
+        # rules out shows up once its error is taken to be larger.
+        cautious = replace(likelihood, model_error=error.model_error(ranking, stand_in, _CAUTION))
+        probes = _thinned(_pilot(cautious, child_seed(seed, "cautious")))
+        scaled = problem.joint_space.to_scaled(probes)
+        shift = max(shift, error.reweighting_shift(scaled, likelihood(probes) - cautious(probes)))
+        x, _ = problem.split(probes)
+        field = error.error_field(stand_in, x)
+
+    distinct = np.unique(x, axis=0, return_index=True)[1]
+    batch = x[distinct[error.most_informative(field[distinct], stand_in.jitter, batch_size)]]
+    check = _check(ranking, stand_in, theta, floor)
+    failures = 0
+    if ranking.failures_cluster:
+        expected = stand_in.predict(ranking.runs.x[ranking.runs.failed])
+        failures = int((problem.log_likelihood_of(expected, theta) >= floor).sum())
+    return Review(draws, shift, floor, theta, check, failures, batch, stand_in.predict(batch))
+
+
+def _pilot(likelihood: LogLikelihood, seed: int) -> Floats:
+    space = likelihood.problem.joint_space
+    budget = 30_000 + 8_000 * len(space)
+    return sample(
+        likelihood, space, vectorized=True, target_ess=_PILOT_ESS, max_evaluations=budget, seed=seed
+    ).pooled
+
+
+def _thinned(draws: Floats) -> Floats:
+    return draws[np.linspace(0, len(draws) - 1, min(_PROBES, len(draws))).astype(int)]
+
+
+def surrogate_likelihood(
+    ranking: Ranking, stand_in: StandIn, screen: Region | None = None
+) -> LogLikelihood:
+    """With the surrogate's error, inside the screen, and clear of where the simulator fails."""
+    space, runs = ranking.problem.space, ranking.runs
+    regions = [screen] if screen else []
+    if ranking.failures_cluster:
+        tree, worked = KDTree(space.to_scaled(runs.x)), ~runs.failed
+        regions.append(lambda x: worked[tree.query(space.to_scaled(x))[1]])
+    model_error = error.model_error(ranking, stand_in)
+    return LogLikelihood(ranking.problem, stand_in.predict, model_error, tuple(regions))
+
+
+def _check(ranking: Ranking, stand_in: StandIn, theta: Floats, floor: float) -> SurrogateCheck:
+    y = ranking.runs.y[stand_in.rows]
+    predicted = y - stand_in.residuals
+    actual, expected = (ranking.problem.log_likelihood_of(v, theta) for v in (y, predicted))
+    near = actual >= floor
+    n_in_bulk = int(near.sum())
+    if n_in_bulk < 3:
+        near[ranking.nearest(stand_in.rows)] = True
+    spread = np.sqrt(y.var(axis=0).mean())
+    return SurrogateCheck(
+        description=stand_in.description,
+        runs=stand_in.rows,
+        predicted=predicted,
+        relative_error=float(np.sqrt(np.mean(stand_in.residuals**2)) / (spread or 1.0)),
+        coverage=stand_in.coverage,
+        log_likelihood=actual,
+        predicted_log_likelihood=expected,
+        near_posterior=near,
+        log_likelihood_error=float(np.std((expected - actual)[near])),
+        n_in_bulk=n_in_bulk,
+    )

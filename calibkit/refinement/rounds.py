@@ -1,0 +1,65 @@
+"""The state of refinement from round to round, and the rule that ends it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibkit.arrays import Floats, Ints
+from calibkit.refinement.ranking import Ranking
+from calibkit.refinement.review import Review
+from calibkit.refinement.stand_in import Fit
+from calibkit.results import Round
+
+_MIN_RUNS_IN_BULK = 3
+_MAX_FORECAST_ERROR = 1.5
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """A surrogate fitted to the runs at `x`, and what is known of it."""
+
+    x: Floats
+    batch: Ints
+    fit: Fit
+    review: Review
+    rounds: tuple[Round, ...]
+    settled: bool
+    """Whether the surrogate is good enough to stand in for the simulator."""
+
+
+def measure_round(ranking: Ranking, review: Review, previous: Refinement | None) -> Round:
+    """Set the new runs and posterior against what the round before expected."""
+    forecast_error = shift = np.nan
+    if previous is not None:
+        problem, newest = ranking.problem, slice(len(previous.x), None)
+        made = ~ranking.runs.failed[newest]
+        if made.any():
+            forecast = previous.review.forecast[: len(made)][made]
+            # By how much a run misses the bulk does not matter.
+            actual, expected = (
+                np.fmax(problem.log_likelihood_of(y, review.theta), review.floor - 2)
+                for y in (ranking.runs.y[newest][made], forecast)
+            )
+            forecast_error = np.abs(actual - expected).mean()
+        now, before = (problem.joint_space.to_scaled(r.draws) for r in (review, previous.review))
+        levels = np.linspace(0.025, 0.975, 20)
+        gaps = np.abs(np.quantile(now, levels, axis=0) - np.quantile(before, levels, axis=0))
+        shift = (gaps.mean(axis=0) / now.std(axis=0)).max()
+    return Round(
+        n_runs=len(ranking.runs.x),
+        forecast_error=float(forecast_error),
+        shift=float(shift),
+        log_likelihood_error=review.check.log_likelihood_error,
+        posterior_error=review.posterior_error,
+    )
+
+
+def has_settled(rounds: tuple[Round, ...], review: Review, tolerance: float) -> bool:
+    """Whether the estimated error is small, and real runs in the posterior have borne it out."""
+    last = rounds[-1]
+    if last.posterior_error > 2 / 3 * tolerance or review.check.n_in_bulk < _MIN_RUNS_IN_BULK:
+        return False
+    if len(rounds) == 1:
+        # Runs that were made before this posterior was known have tested it without a forecast.
+        return last.log_likelihood_error < _MAX_FORECAST_ERROR / 3
+    return rounds[-2].posterior_error < 2 * tolerance and last.forecast_error < _MAX_FORECAST_ERROR

@@ -1,0 +1,161 @@
+"""`ck.calibrate` gives the right posterior, or says that it has not."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import calibkit as ck
+from tests.pipeline import linear
+from tests.pipeline.linear import NOISE_SD, OBSERVED, SPACE, error_in_sds, simulate
+
+TIME = np.linspace(0, 5, 30)
+DECAY = ck.ParameterSpace({"start": (0.5, 10), "rate": stats.loguniform(0.05, 5)})
+
+
+def decay(x):
+    return x[..., :1] * np.exp(-x[..., 1:] * TIME)
+
+
+def decay_data(noise_sd):
+    return decay(np.array([4.0, 0.7])) + noise_sd * np.random.default_rng(1).standard_normal(30)
+
+
+def error_against_grid(result, log_likelihood):
+    """Distance of the mean from a dense grid's, and of the sd, in the grid's sds."""
+    draws = DECAY.to_scaled(result.draws.pooled[:, :2])
+    centre, reach = draws.mean(axis=0), 12 * draws.std(axis=0)
+    axes = np.linspace(np.maximum(centre - reach, -1), np.minimum(centre + reach, 1), 150).T
+    grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    values = log_likelihood(decay(DECAY.from_scaled(grid)))
+    weights = np.exp(values - values.max())
+    mean = np.average(grid, axis=0, weights=weights)
+    sd = np.sqrt(np.average((grid - mean) ** 2, axis=0, weights=weights))
+    return max(np.abs((centre - mean) / sd).max(), np.abs(draws.std(axis=0) / sd - 1).max())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"kind": "pce"},
+        {"kind": "gp"},
+        {"kind": "none"},
+        {"kind": "auto", "refine": False, "runs": 40},
+        {"kind": "pce", "refine": False, "runs": 40},
+        {"kind": "gp", "refine": False, "runs": 40},
+        {"exact": True},
+        {"sampler": {"method": "classic"}},
+        {"sampler": {"method": "vgopt"}},
+        pytest.param({"kind": "gpy"}, marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+def test_a_linear_gaussian_posterior_is_exact(settings):
+    if settings.get("kind") == "gpy":
+        pytest.importorskip("GPy")
+    result = ck.calibrate(simulate, SPACE, OBSERVED, noise_sd=NOISE_SD, seed=1, **settings)
+    assert result.reliable, result.reasons
+    assert error_in_sds(result.draws.pooled) < 0.15
+
+
+def test_correlated_noise_of_known_size_is_exact():
+    days = np.arange(25.0)
+    covariance = 0.04 * np.exp(-np.abs(days[:, None] - days) / 3)
+    observed = np.random.default_rng(2).multivariate_normal(simulate([0.5, 2, -0.3]), covariance)
+    result = ck.calibrate(
+        simulate, SPACE, observed, time=days, noise={"sd": 0.2, "timescale": 3}, seed=1
+    )
+    assert result.reliable, result.reasons
+    assert error_in_sds(result.draws.pooled, covariance, observed) < 0.15
+    assert error_in_sds(result.draws.pooled, observed=observed) > 0.3
+
+
+@pytest.mark.parametrize("noise_sd", [0.3, 0.003])
+def test_refinement_finds_a_nonlinear_posterior_and_its_noise_in_few_runs(noise_sd):
+    observed, made = decay_data(noise_sd), []
+    result = ck.calibrate(lambda x: made.append(x) or decay(x), DECAY, observed, seed=2)
+    assert result.reliable, result.reasons
+    assert result.n_runs == len(made) <= 40
+    # With a log-uniform prior on the sd integrated out, the likelihood is RSS^(-m/2).
+    assert error_against_grid(result, lambda y: -15 * np.log(((y - observed) ** 2).sum(1))) < 0.15
+    inferred = result.draws.pooled[:, 2]
+    assert abs(inferred.mean() - noise_sd) < 3 * inferred.std()
+
+
+def test_a_coarse_ensemble_is_not_reliable_until_its_next_batches_are_run():
+    observed, x = decay_data(0.003), ck.qmc_design(DECAY, 10, seed=1)
+    verdicts = []
+    while not any(verdicts) and len(verdicts) < 4:
+        result = ck.calibrate((x, decay(x)), DECAY, observed, noise_sd=0.003, seed=1)
+        verdicts.append(result.reliable)
+        x = np.vstack([x, result.next_batch])
+    assert verdicts[-1] and not verdicts[0]
+    assert (
+        error_against_grid(result, lambda y: -0.5 * (((y - observed) / 0.003) ** 2).sum(1)) < 0.15
+    )
+
+
+def test_the_budget_is_kept_and_named():
+    result = ck.calibrate(decay, DECAY, decay_data(0.001), noise_sd=0.001, max_runs=10, seed=1)
+    assert result.n_runs == 10
+    assert not result.reliable
+    assert "max_runs" in result.verdict.reasons[0].remedy
+
+
+def test_failures_are_counted_and_change_nothing():
+    def flaky(x):
+        chance = np.random.default_rng(x.view(np.uint64)).random()
+        if chance < 0.1:
+            raise RuntimeError("node lost")
+        return simulate(x) + (np.nan if chance < 0.2 else 0)
+
+    result = ck.calibrate(flaky, SPACE, OBSERVED, noise_sd=NOISE_SD, runs=40, seed=1)
+    assert result.reliable, result.reasons
+    assert result.n_failed == result.runs.failed.sum() > 2
+    assert any("node lost" in fault for fault in result.faults)
+    assert error_in_sds(result.draws.pooled) < 0.15
+
+
+def test_a_simulator_that_fails_inside_the_posterior_is_not_reliable():
+    def half(x):
+        return simulate(x) if x[1] < 1.9 else np.full(25, np.nan)
+
+    result = ck.calibrate(half, SPACE, OBSERVED, noise_sd=NOISE_SD, runs=40, seed=1)
+    assert any("fails in a region" in reason for reason in result.reasons)
+
+
+def test_a_model_that_cannot_fit_is_not_reliable():
+    result = ck.calibrate(
+        simulate, SPACE, OBSERVED + 3 * np.cos(20 * linear.TIME), noise_sd=0.2, seed=1
+    )
+    assert not result.reliable
+
+
+def test_a_missing_observation_is_as_good_as_none():
+    padded = ck.calibrate(
+        lambda x: np.append(simulate(x), 1e9), SPACE, [*OBSERVED, np.nan], noise_sd=0.2, seed=1
+    )
+    plain = ck.calibrate(simulate, SPACE, OBSERVED, noise_sd=0.2, seed=1)
+    assert (padded.draws.values == plain.draws.values).all()
+
+
+def test_one_seed_fixes_all_and_the_global_generator_is_untouched():
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    first = ck.calibrate(simulate, SPACE, OBSERVED)
+    again = ck.calibrate(simulate, SPACE, OBSERVED, seed=first.seed)
+    assert (first.draws.values == again.draws.values).all()
+    assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"runs": 3}, "too few"),
+        ({"target_es": 3}, "unknown key"),
+        ({"noise_sd": -1}, "positive"),
+        ({"kind": "spline"}, "surrogate.kind"),
+    ],
+)
+def test_bad_settings_cost_no_run(arguments, words):
+    with pytest.raises(ck.InputError, match=words):
+        ck.calibrate(pytest.fail, SPACE, OBSERVED, **arguments)
