@@ -94,7 +94,8 @@ def within(band: Floats, values: Floats) -> Bools:
 
 
 def _unmasked(ensemble: ArrayLike, observed: ArrayLike) -> tuple[Floats, Floats, Bools]:
-    members, values = (np.ma.asarray(a, dtype=float).filled(np.nan) for a in (ensemble, observed))
+    members: Floats = np.ma.asarray(ensemble, dtype=float).filled(np.nan)
+    values: Floats = np.ma.asarray(observed, dtype=float).filled(np.nan)
     if values.ndim == 0 and members.ndim == 1:
         members = members[:, None]
     values = np.atleast_1d(values)

@@ -14,6 +14,8 @@ from calibkit.arrays import Bools, Floats
 from calibkit.series import Series
 
 SIGNIFICANCE = 0.02
+NEGLIGIBLE = 0.1
+"""A shift or change of spread, in sds, that is no fault however many observations show it."""
 MAX_CENTRES = 1000
 MAX_NEIGHBOURS = 400
 
@@ -45,7 +47,8 @@ def judge_flatness(samples: Sequence[RankSample]) -> tuple[str, float, float]:
     p_slope = 2 * special.stdtr(n_mean, -abs(mean) * np.sqrt(n_mean / max(variance, 1)))
     below = special.chdtr(n_square, n_square * square)
     p_curve = 2 * min(below, 1 - below)
-    sloped, curved = 2 * p_slope < SIGNIFICANCE, 2 * p_curve < SIGNIFICANCE
+    sloped = 2 * p_slope < SIGNIFICANCE and abs(mean) > NEGLIGIBLE
+    curved = 2 * p_curve < SIGNIFICANCE and abs(np.sqrt(square) - 1) > NEGLIGIBLE
     if not (sloped or curved):
         word = "consistent"
     elif not curved or mean**2 > abs(variance - 1):

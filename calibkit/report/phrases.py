@@ -8,7 +8,7 @@ import numpy as np
 MISSING = "–"
 
 
-def number(value: float, precision: float | None = None) -> str:
+def number(value: float, precision: float | None = None, scientific: bool = False) -> str:
     """Three significant digits, or more where they are needed to resolve `precision`."""
     if not math.isfinite(value):
         return MISSING
@@ -18,7 +18,7 @@ def number(value: float, precision: float | None = None) -> str:
     digits = 3
     if precision and math.isfinite(precision):
         digits = min(max(digits, magnitude - math.floor(math.log10(precision)) + 1), 15)
-    if -3 <= magnitude < 6:
+    if -3 <= magnitude < 6 and not scientific:
         return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
     return np.format_float_scientific(value, digits - 1, unique=False, exp_digits=1).replace(
         "+", ""
@@ -27,7 +27,9 @@ def number(value: float, precision: float | None = None) -> str:
 
 def estimate(quantiles: Sequence[float]) -> tuple[str, str]:
     """The median and the interval, from the lower, middle and upper quantiles."""
-    low, median, high = (number(q, (quantiles[2] - quantiles[0]) / 10) for q in quantiles)
+    precision = (quantiles[2] - quantiles[0]) / 10
+    scientific = any("e" in number(q) for q in quantiles[::2]) and quantiles[0] * quantiles[2] > 0
+    low, median, high = (number(q, precision, scientific) for q in quantiles)
     return median, f"{low} to {high}"
 
 

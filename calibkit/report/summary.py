@@ -137,8 +137,8 @@ def skill_paragraph(calibration: Calibration) -> Paragraph:
     text += f"90% predictive intervals hold {percent(posterior.coverage)} of the observations. "
     text += DISPERSION[posterior.dispersion]
     if posterior.dispersion == "consistent" and posterior.n_effective < FEW:
-        worth = counted(round(posterior.n_effective), "independent value")
-        text += f" That test is weak here, with the equal of only {worth}."
+        worth = counted(round(posterior.n_effective), "independent one")
+        text += f" That test is weak here: the values are worth only {worth}."
     return Paragraph(text)
 
 

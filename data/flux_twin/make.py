@@ -66,7 +66,7 @@ def main(folder: Path) -> None:
 
     weather.to_csv(folder / "weather.csv", index_label="TIMESTAMP", date_format="%Y%m%d")
     observed.round(2).to_csv(folder / "tower.csv", index_label="TIMESTAMP", date_format="%Y%m")
-    truth = {"parameters": TRUTH, "noise_sd": NOISE_SD, "noise_days": NOISE_DAYS}
+    truth = TRUTH | {"noise_sd": NOISE_SD, "noise_timescale": NOISE_DAYS}
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n")
 
 

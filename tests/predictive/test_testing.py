@@ -66,6 +66,14 @@ def test_faults_are_named(mean, sd, word):
     assert result.dispersion == word
 
 
+def test_a_trifling_fault_is_not_named_however_significant():
+    rng = np.random.default_rng(6)
+    replicates = rng.normal(0.05, 1.04, size=(30, 50_000))
+    result = predictive_test(replicates, replicates, [series_of(rng.normal(size=50_000))], seed=1)
+    assert result.flatness_p < 1e-6
+    assert result.dispersion == "consistent"
+
+
 @pytest.mark.parametrize("correlation", [0, 0.8])
 def test_a_calibrated_ensemble_is_seldom_faulted_even_with_correlated_errors(correlation):
     rng, trials = np.random.default_rng(3), 500

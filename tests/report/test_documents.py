@@ -109,6 +109,7 @@ def test_numbers_have_three_digits(value, text):
 
 def test_a_narrow_interval_gets_the_digits_that_it_needs():
     assert estimate([273.1492, 273.1503, 273.1514]) == ("273.1503", "273.1492 to 273.1514")
+    assert estimate([2e-4, 5e-4, 2e-3]) == ("5.00e-4", "2.00e-4 to 2.00e-3")
 
 
 def under_noise(sds, **changes):

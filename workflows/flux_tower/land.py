@@ -55,7 +55,7 @@ def prepare(weather: pd.DataFrame, leaf_area: Sequence[float], roughness: float)
     aerodynamic = roughness * np.maximum(wind, 0.5)  # m/s
     drying = pressure / (0.287 * kelvin) * AIR_HEAT_CAPACITY * vpd / 10 * aerodynamic
     mid_month = (np.arange(12) + 0.5) * 365.25 / 12
-    cover = 1 - np.exp(-0.5 * np.interp(days.dayofyear, mid_month, leaf_area, period=365.25))
+    cover = 1 - np.exp(-0.5 * np.interp(days.day_of_year, mid_month, leaf_area, period=365.25))
     to_mm = 1 / (slope + psychrometric) / WATTS_PER_MM_DAY
     # Stomata close in dry air, and are shut in the dark.
     openness = shortwave / (shortwave + 100) / (1 + vpd / 15)

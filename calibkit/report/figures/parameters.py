@@ -65,11 +65,12 @@ def marginal_figure(calibration: Calibration, names: Sequence[str] | None = None
         edges = bin_edges(draws[:, j], log, 30)
         span = np.r_[bin_edges(prior, log, 1, tail=0.002), edges[[0, -1]]]
         prior_edges = bin_edges(span, log, 20, tail=0)
-        for values, at, look in [
-            (draws[:, j], edges, {"fill": True, "color": style.BLUE, "label": "posterior"}),
-            (prior, prior_edges, {"color": style.GREY, "linewidth": 1.1, "label": "prior"}),
+        for values, at, colour, label in [
+            (draws[:, j], edges, style.BLUE, "posterior"),
+            (prior, prior_edges, style.GREY, "prior"),
         ]:
-            axes.stairs(_shares(values, at) / np.diff(np.log(at) if log else at), at, **look)
+            density = _shares(values, at) / np.diff(np.log(at) if log else at)
+            axes.stairs(density, at, fill=label == "posterior", color=colour, label=label)
         if j < table.n_model:
             axes.axvline(table.default[j], color=style.RED, linestyle="--", label="default")
         style.number_axis(axes.xaxis, 3 if columns > 3 else 4, log)
@@ -90,7 +91,7 @@ def interval_figure(calibration: Calibration) -> Figure:
     height = 0.135 * len(groups[0]) + 0.1
     figure, panels = style.panels(len(groups), len(groups), height, left=room, gap=(room, 0))
     for axes, group in zip(panels, groups, strict=True):
-        axes.axvspan(0, 1, color=style.PALE_GREY, label="prior, 90%")
+        axes.axvspan(0, 1, facecolor=style.PALE_GREY, label="prior, 90%")
         draw_intervals(axes, posterior[:, group], style.BLUE, "posterior median and 90%")
         style.name_rows(axes, [names[j] for j in group])
         axes.set_xticks([0, 1], ["5%", "95%"])
@@ -138,9 +139,9 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
         else:
             _draw_joint(axes, draws[:, [j, i]], edges[j], edges[i])
             style.number_axis(axes.yaxis, 3, table.log[i])
-            axes.set_ylim(edges[i][[0, -1]])
+            axes.set_ylim(*edges[i][[0, -1]])
         style.number_axis(axes.xaxis, 3, table.log[j])
-        axes.set_xlim(edges[j][[0, -1]])
+        axes.set_xlim(*edges[j][[0, -1]])
         if row == size - 1:
             axes.set_xlabel(style.parameter_label(table, j, limit), fontsize=7)
             axes.tick_params(axis="x", labelrotation=45)

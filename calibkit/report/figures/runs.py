@@ -40,7 +40,7 @@ def screen_figure(calibration: Calibration) -> Figure:
     screen, runs = _needed(calibration.screen, "screen"), _needed(calibration.runs, "runs")
     table, count = calibration.parameters, len(screen.rmse)
     figure, (left, right) = style.panels(2, 2, 1.7, gap=(0.9, 0))
-    position = 1.0 + np.argsort(np.argsort(screen.rmse))
+    position = np.arange(1.0, count + 1)[np.argsort(np.argsort(screen.rmse))]
     first, *rest = most_constrained(calibration)[: min(2, table.n_model)]
     x, y = runs.x[:count, first], runs.x[:count, rest[0]] if rest else screen.rmse
     failed = runs.failed[:count]
@@ -58,7 +58,7 @@ def screen_figure(calibration: Calibration) -> Figure:
         sample = draws[thinned(len(draws), 300)][:, [first, rest[0]]]
         right.plot(*sample.T, ".", color=style.GREY, ms=2, mew=0, zorder=0, label="posterior")
     style.number_axis(left.xaxis, 5, integer=True)
-    style.number_axis(left.yaxis, 4, log=np.nanmin(screen.rmse) > 0)
+    style.number_axis(left.yaxis, 4, log=bool(np.nanmin(screen.rmse) > 0))
     style.number_axis(right.xaxis, 4, table.log[first])
     style.number_axis(right.yaxis, 4, bool(rest) and table.log[rest[0]])
     left.set(xlabel="Runs, from the best to the worst", ylabel="RMSE")

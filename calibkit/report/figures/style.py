@@ -50,7 +50,7 @@ _SETTINGS = {
     "ytick.major.width": 0.6,
     "lines.linewidth": 1.1,
     "lines.markersize": 3,
-    "patch.linewidth": 0,
+    "patch.linewidth": 1.1,
     "legend.frameon": False,
     "legend.fontsize": 7.5,
     "legend.columnspacing": 1.4,
