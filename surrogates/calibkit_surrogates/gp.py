@@ -1,6 +1,6 @@
 """The Gaussian process as a family of surrogates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -49,7 +49,9 @@ class Kriging:
 
     def learn(self, x: Floats, z: Floats) -> Self:
         x, z = self.box(x[:LEARNING_RUNS]), z[:LEARNING_RUNS]
-        found = fit_kernel(self.kernel, x, z, common_scale=True, tolerance=self.tolerance)
+        found = fit_kernel(
+            self.kernel, x, z, common_scale=True, sparse=True, tolerance=self.tolerance
+        )
         return replace(self, kernel=found)
 
     def log_likelihood(self, x: Floats, z: Floats) -> float:
@@ -73,7 +75,7 @@ class Kriging:
         return f"Gaussian process ({', '.join(features)})"
 
     def to_tree(self) -> dict[str, Any]:
-        return {"box": vars(self.box), "kernel": vars(self.kernel), "tolerance": self.tolerance}
+        return {"box": vars(self.box), "kernel": asdict(self.kernel), "tolerance": self.tolerance}
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
@@ -108,8 +110,9 @@ class SparseProcess:
     """
 
     def __init__(self, box: Box, kernel: Covariance, x: Floats, z: Floats) -> None:
-        self._box, self._kernel, self._anchors = box, kernel, box(x[:EXACT_RUNS])
-        self._root = inverse_factor(kernel(self._anchors, self._anchors), 1e-11)
+        anchors = box(x[:EXACT_RUNS])
+        self._box, self._kernel, self._towards_anchors = box, kernel, kernel.anchored(anchors)
+        self._root = inverse_factor(self._towards_anchors(anchors), 1e-11)
         features, self._missed = self._project(x)
         self._noise = kernel.nugget + self._missed.mean()
         self._ridge = Ridge(features, self._noise, z)
@@ -118,12 +121,12 @@ class SparseProcess:
     def _project(self, x: Floats) -> tuple[Floats, Floats]:
         x = self._box(x)
         blocks = np.array_split(x, len(x) // 1000 + 1)
-        features = np.hstack([self._root @ self._kernel(self._anchors, block) for block in blocks])
+        features = np.hstack([self._root @ self._towards_anchors(block).T for block in blocks])
         missed = self._kernel.diagonal(x) - np.einsum("ij,ij->j", features, features)
         return features, np.maximum(missed, 0)
 
     def mean(self, x: Floats) -> Floats:
-        return self._kernel(self._box(x), self._anchors) @ self._weights + self._ridge.level
+        return self._towards_anchors(self._box(x)) @ self._weights + self._ridge.level
 
     def variance(self, x: Floats) -> Floats:
         features, missed = self._project(x)

@@ -3,7 +3,9 @@
 import ast
 import operator
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -46,8 +48,8 @@ class GpyKriging:
         # GPy adds 1e-8 to the noise that it reports.
         return replace(self, kernel=model.kern.copy(), nugget=model.likelihood.variance[0] + 1e-8)
 
-    def __call__(self, a: Floats, b: Floats) -> Floats:
-        return np.array(self.kernel.K(a, b))
+    def anchored(self, anchors: Floats) -> Callable[[Floats], Floats]:
+        return partial(_covariance, self.kernel, anchors)
 
     def diagonal(self, x: Floats) -> Floats:
         return self.kernel.Kdiag(x)
@@ -64,7 +66,7 @@ class GpyKriging:
         tree["values"] = values
         probes = np.random.default_rng(0).uniform(-1, 1, (4, len(self.box.centre)))
         try:
-            same = np.allclose(self.from_tree(tree)(probes, probes), self(probes, probes))
+            same = np.allclose(self.from_tree(tree).kernel.K(probes), self.kernel.K(probes))
         except ValueError:
             same = False
         if not same:
@@ -105,6 +107,11 @@ def parse_kernel(text: str, d: int) -> Any:
         raise SurrogateError(
             f'gpy_kernel {text!r} cannot be read ({error}); write it like "RBF + Linear(ARD=False)"'
         ) from None
+
+
+def _covariance(kernel: Any, anchors: Floats, x: Floats) -> Floats:
+    # A copy, since GPy keeps the matrix in a cache.
+    return np.array(kernel.K(x, anchors))
 
 
 def _expression(kernel: Any) -> str:

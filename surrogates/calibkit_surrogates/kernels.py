@@ -1,6 +1,8 @@
 """Stationary correlation functions of warped, rescaled inputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Literal, Protocol
 
 import numpy as np
@@ -9,8 +11,8 @@ from calibkit_surrogates.arrays import Floats
 
 KernelShape = Literal["matern32", "matern52", "rbf"]
 
-# Each shape is simplest as a function of this multiple of the squared distance.
-DISTANCE_FACTOR = {"matern32": 3.0, "matern52": 5.0, "rbf": -0.5}
+# Each shape takes the fewest passes as a function of this multiple of the squared distance.
+DISTANCE_FACTOR = {"matern32": 3.0, "matern52": 5 / 3, "rbf": -0.5}
 
 
 class Covariance(Protocol):
@@ -19,9 +21,32 @@ class Covariance(Protocol):
     @property
     def nugget(self) -> float: ...
 
-    def __call__(self, a: Floats, b: Floats) -> Floats: ...
+    def anchored(self, anchors: Floats) -> Callable[[Floats], Floats]: ...
 
     def diagonal(self, x: Floats) -> Floats: ...
+
+
+class Warp:
+    """Bends [-1, 1] onto itself: u -> log(1 + u (e^c - 1)) / c, where u = (x + 1) / 2.
+
+    A positive strength c stretches the low end, as a logarithm does, and a negative one the
+    high end. Beyond the interval the map continues with slope 1.
+    """
+
+    def __init__(self, strength: Floats) -> None:
+        self._c = np.where(np.abs(strength) < 1e-7, 1e-7, strength)[None]
+        self._gain, self._stretch = np.expm1(self._c) / 2, 2 / self._c
+
+    def __call__(self, x: Floats) -> Floats:
+        shifted = x + 1.0
+        inside = np.minimum(np.maximum(shifted, 0.0), 2.0)
+        return np.log1p(inside * self._gain) * self._stretch + (x - inside)
+
+    def derivative(self, x: Floats) -> Floats:
+        """With respect to the strength."""
+        inside = np.minimum(np.maximum(x + 1.0, 0.0), 2.0)
+        grown = inside * self._gain
+        return (inside * np.exp(self._c) / (1 + grown) - np.log1p(grown) * self._stretch) / self._c
 
 
 @dataclass(frozen=True)
@@ -34,27 +59,52 @@ class Kernel:
     nugget: float = 1e-4
     """Variance of uncorrelated noise, as a share of the signal's."""
     warps: Floats | None = None
-    """Strength of each input's `warp`, (d,)."""
+    """Strength of each input's `Warp`, (d,)."""
     mixing: Floats | None = None
     """A (d, d) matrix applied after the length scales, which makes the metric a full one."""
 
+    @cached_property
+    def warp(self) -> Warp | None:
+        return None if self.warps is None else Warp(self.warps)
+
+    @cached_property
+    def _metric(self) -> Floats:
+        mixing = np.eye(len(self.length_scales)) if self.mixing is None else self.mixing
+        return mixing / self.length_scales[:, None]
+
     def features(self, x: Floats) -> Floats:
-        z = (x if self.warps is None else warp(x, self.warps)) / self.length_scales
-        return z if self.mixing is None else z @ self.mixing
+        return (x if self.warp is None else self.warp(x)).dot(self._metric)
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         """Correlations between two sets of points, (len(a), len(b)), without the nugget."""
-        return correlate(self.shape, distances(self.shape, self.features(a), self.features(b)))
+        return self.anchored(b)(a)
+
+    def anchored(self, anchors: Floats) -> Callable[[Floats], Floats]:
+        """The same with the second set given, and its part of the work done."""
+        return partial(self._correlate, distance_terms(self.shape, self.features(anchors)))
+
+    def _correlate(self, terms: Floats, x: Floats) -> Floats:
+        return correlate(self.shape, distances(self.features(x), terms))
 
     def diagonal(self, x: Floats) -> Floats:
         return np.ones(len(x))
 
 
-def distances(shape: KernelShape, a: Floats, b: Floats) -> Floats:
+def distance_terms(shape: KernelShape, z: Floats) -> Floats:
+    """What `distances` needs of the second set of features."""
+    # The squares are a shade too large, so that rounding cannot make a distance negative.
+    excess = 1 + 3e-16 * (z.shape[1] + 4)
+    terms = np.vstack([-2 * z.T, np.full(len(z), excess), excess * np.vecdot(z, z)])
+    return np.ascontiguousarray(DISTANCE_FACTOR[shape] * terms)
+
+
+def distances(z: Floats, terms: Floats) -> Floats:
     """Squared distances between features times the shape's factor, by one matrix product."""
-    left = np.column_stack([a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
-    right = np.column_stack([-2 * b, np.ones(len(b)), np.einsum("ij,ij->i", b, b)])
-    return left @ (DISTANCE_FACTOR[shape] * right.T)
+    left = np.empty((len(z), len(terms)))
+    left[:, :-2] = z
+    left[:, -2] = np.vecdot(z, z)
+    left[:, -1] = 1.0
+    return left.dot(terms)
 
 
 def correlate(shape: KernelShape, squared: Floats, slope: Floats | None = None) -> Floats:
@@ -67,41 +117,21 @@ def correlate(shape: KernelShape, squared: Floats, slope: Floats | None = None) 
         if slope is not None:
             slope[...] = squared
         return squared
-    # Rounding can leave a zero distance slightly negative.
-    decay = np.sqrt(np.abs(squared, out=squared))
-    linear = decay + 1
-    np.exp(np.negative(decay, out=decay), out=decay)
-    linear *= decay
+    exponent = np.sqrt(squared)
     if shape == "matern32":
+        np.add(exponent, 1.0, out=squared)
+        decay = np.exp(np.negative(exponent, out=exponent), out=exponent)
         if slope is not None:
-            np.multiply(decay, -1 / 2, out=slope)
-        return linear
-    if slope is not None:
-        np.multiply(linear, -1 / 6, out=slope)
+            np.multiply(decay, -0.5, out=slope)
+    else:
+        exponent *= -(3**0.5)
+        squared -= exponent
+        squared += 1.0
+        if slope is not None:
+            np.subtract(exponent, 1.0, out=slope)
+            slope *= 0.5
+        decay = np.exp(exponent, out=exponent)
+        if slope is not None:
+            slope *= decay
     squared *= decay
-    squared *= 1 / 3
-    squared += linear
     return squared
-
-
-def warp(x: Floats, strength: Floats) -> Floats:
-    """Bend [-1, 1] onto itself: u -> log(1 + u (e^c - 1)) / c, where u = (x + 1) / 2.
-
-    A positive strength c stretches the low end, as a logarithm does, and a negative one the
-    high end. Beyond the interval the map continues with slope 1.
-    """
-    c = _nonzero(strength)
-    inside = np.clip(x, -1, 1)
-    return 2 * np.log1p((inside + 1) * (np.expm1(c) / 2)) / c - 1 + (x - inside)
-
-
-def warp_derivative(x: Floats, strength: Floats) -> Floats:
-    """Derivative of `warp` with respect to its strength."""
-    c = _nonzero(strength)
-    u = (np.clip(x, -1, 1) + 1) / 2
-    grown = u * np.expm1(c)
-    return 2 * (u * np.exp(c) / (1 + grown) - np.log1p(grown) / c) / c
-
-
-def _nonzero(strength: Floats) -> Floats:
-    return np.where(np.abs(strength) < 1e-7, 1e-7, strength)

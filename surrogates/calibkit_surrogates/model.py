@@ -63,10 +63,10 @@ class Model:
         if not self.parts:
             return np.empty((len(x), 0))
         if len(self.parts) == 1:
-            bent = self.parts[0].regressor.mean(x) @ self.loadings[0]
+            bent = self.parts[0].regressor.mean(x).dot(self.loadings[0])
         else:
             pairs = zip(self.parts, self.loadings, strict=True)
-            blocks = [part.regressor.mean(x) @ loadings for part, loadings in pairs]
+            blocks = [part.regressor.mean(x).dot(loadings) for part, loadings in pairs]
             bent = np.concatenate(blocks, axis=1).take(self._order, axis=1)
         bent += self.offset
         return self.transform.straighten(bent)

@@ -44,7 +44,10 @@ class Transform:
 
     def straighten(self, bent: Floats) -> Floats:
         """The inverse of g."""
-        return bent if self.knee is None else self.knee * np.sinh(np.clip(bent, -200, 200))
+        if self.knee is None:
+            return bent
+        # Wild extrapolation must not overflow, here or in a sum of squares.
+        return self.knee * np.sinh(np.minimum(np.maximum(bent, -200.0), 200.0))
 
     def slope(self, y: Floats) -> Floats | float:
         """dy / dg at y, which carries an error in g(y) over to y."""

@@ -110,7 +110,7 @@ class Expansion:
         return multiply(tabulate(self._polynomials, x), self._rows)
 
     def mean(self, x: Floats) -> Floats:
-        return self._features(x).T @ self.ridge.coefficients + self.ridge.level
+        return self._features(x).T.dot(self.ridge.coefficients) + self.ridge.level
 
     def variance(self, x: Floats) -> Floats:
         return 1 + self.ridge.leverage(self._features(x))

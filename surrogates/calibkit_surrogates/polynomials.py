@@ -11,10 +11,12 @@ def tabulate(polynomials: Floats, x: Floats) -> Floats:
     """Every input's polynomials (d, size, size) at points (n, d), as rows: (d * size, n)."""
     d, size, _ = polynomials.shape
     powers = np.empty((size, d, len(x)))
-    powers[0] = 1
+    powers[0] = 1.0
     powers[1] = x.T
-    for k in range(2, size):
-        np.multiply(powers[k - 1], powers[1], out=powers[k])
+    known = 1
+    while (step := min(known, size - 1 - known)) > 0:
+        np.multiply(powers[1 : step + 1], powers[known], powers[known + 1 : known + step + 1])
+        known += step
     return (polynomials @ powers.transpose(1, 0, 2)).reshape(d * size, len(x))
 
 
@@ -29,9 +31,9 @@ def factor_rows(terms: Ints, size: int) -> Ints:
 
 def multiply(table: Floats, rows: Ints) -> Floats:
     """Values of the terms, (terms, n)."""
-    values = table.take(rows[0], axis=0)
-    for factor in rows[1:]:
-        values *= table.take(factor, axis=0)
+    values = table.take(rows[0], 0)
+    for k in range(1, len(rows)):
+        values *= table.take(rows[k], 0)
     return values
 
 

@@ -49,6 +49,11 @@ class Conditioned:
         half_log_det = np.log(self.factor.diagonal()).sum() + np.log(self.ones_norm)
         return float(-q * half_log_det - (n - 1) / 2 * (np.log(2 * np.pi * self.scale) + 1).sum())
 
+    def effective_columns(self, y: Floats) -> float:
+        """The number of independent, equal columns that would hold as much evidence as `y`."""
+        scatter = (y - self.level).T @ self.weights / np.sqrt(np.outer(self.scale, self.scale))
+        return float(scatter.trace() ** 2 / np.vdot(scatter, scatter)) if scatter.any() else 1.0
+
     def precision(self) -> Floats:
         """Lower triangle of the inverse correlation with the mean projected out; zero above."""
         inverse = lapack.dpotri(self.factor, lower=1)[0]
@@ -83,12 +88,13 @@ class Process(Conditioned, Generic[K]):
         common_scale: bool = False,
         noise: Floats | float = 0.0,
     ) -> None:
-        super().__init__(kernel(x, x), kernel.nugget + noise, y, common_scale)
+        self._towards_runs = kernel.anchored(x)
+        super().__init__(self._towards_runs(x), kernel.nugget + noise, y, common_scale)
         self.kernel, self.x = kernel, x
 
     def mean(self, x: Floats) -> Floats:
         """(len(x), q)"""
-        return self.kernel(x, self.x) @ self.weights + self.level
+        return self._towards_runs(x).dot(self.weights) + self.level
 
     def variance(self, x: Floats) -> Floats:
         """(len(x),)"""
@@ -99,10 +105,11 @@ class Process(Conditioned, Generic[K]):
     def covariance(self, a: Floats, b: Floats) -> Floats:
         """(len(a), len(b))"""
         (explained_a, level_a), (explained_b, level_b) = self._explained(a), self._explained(b)
-        return self.kernel(a, b) - explained_a.T @ explained_b + np.outer(level_a, level_b)
+        prior = self.kernel.anchored(b)(a)
+        return prior - explained_a.T @ explained_b + np.outer(level_a, level_b)
 
     def _explained(self, x: Floats) -> tuple[Floats, Floats]:
-        whitened = self.whiten(self.kernel(x, self.x).T)
+        whitened = self.whiten(self._towards_runs(x).T)
         return whitened, 1 / self.ones_norm - self.ones @ whitened
 
 

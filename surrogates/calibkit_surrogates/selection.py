@@ -26,7 +26,7 @@ _DECIDING_RUNS = 60
 _PILOT_RUNS = 250
 _MANY_RUNS = 1500
 _TOLERANCE = 1e-5
-_MAX_GROUPS = 8
+_MAX_GROUPS = 12
 
 Folds = Callable[[int], Fold]
 
@@ -85,8 +85,8 @@ class Search:
         if options.metric != "diagonal" and len(self.marginals) > 1:
             full = best.then(_with_full_metric)
             best = full if options.metric == "full" else self._race(best, full, 0.95)
-        # Each group keeps a matrix of n² numbers.
-        n_groups = min(m, options.groups or min(_MAX_GROUPS, int(2e7 / n**2)))
+        # Each group costs as much time and memory as the shared kernel, so many runs get fewer.
+        n_groups = min(m, options.groups or min(_MAX_GROUPS, 5000 // n))
         if n_groups > 1:
             grouped = best.then(partial(group_by_sensitivity, n_groups=n_groups))
             best = grouped if options.groups else self._race(best, grouped, 0.9)

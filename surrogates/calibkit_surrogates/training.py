@@ -98,5 +98,5 @@ def fill_gaps(x: Floats, t: Floats, known: Ints) -> Floats:
                 values[np.ix_(missing, columns)] -= linalg.lstsq(
                     precision[np.ix_(missing, missing)], precision[missing] @ values[:, columns]
                 )[0]
-        kernel = fit_kernel(kernel, x[known[:300]], values[:300], common_scale=True)
+        kernel = fit_kernel(kernel, x[known[:300]], values[:300], common_scale=True, sparse=True)
     return np.where(gaps, Process(kernel, x[known], values).mean(x), t)

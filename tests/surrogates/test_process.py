@@ -8,7 +8,7 @@ from calibkit_surrogates.hyperparameters import (
     fit_kernel,
     log_likelihood_and_gradients,
 )
-from calibkit_surrogates.kernels import Kernel, warp
+from calibkit_surrogates.kernels import Kernel, Warp
 from calibkit_surrogates.process import Process
 
 SHAPES = ["matern32", "matern52", "rbf"]
@@ -70,7 +70,7 @@ def test_full_metric_finds_a_ridge_that_length_scales_cannot():
 
 def test_warp_is_increasing_and_keeps_the_ends():
     x = np.linspace(-2, 2, 41)[:, None]
-    bent = warp(x, np.array([-8.0, 0.0, 8.0]))
+    bent = Warp(np.array([-8.0, 0.0, 8.0]))(x)
     assert (np.diff(bent, axis=0) > 0).all()
     np.testing.assert_allclose(bent[[10, 30]], [[-1] * 3, [1] * 3], atol=1e-9)
     np.testing.assert_allclose(bent[:, 1], x[:, 0], atol=1e-6)
