@@ -65,7 +65,6 @@ def _check(args: Arguments) -> int:
 def _run(args: Arguments) -> int:
     from calibkit.console import showing_progress
     from calibkit.pipeline.commands import run_study
-    from calibkit.report.text import summary_text
 
     with showing_progress():
         result = run_study(
@@ -79,7 +78,7 @@ def _run(args: Arguments) -> int:
     if result is None:
         print(f"Stopped after the stage {args.until!r}. Repeat without --until to continue.")
         return DONE
-    print(summary_text(result))
+    print(result)
     if args.until == "report":
         print(f"\nReport: {args.out / 'report.pdf'}")
     return DONE if result.reliable else NOT_RELIABLE

@@ -125,7 +125,10 @@ def screen_support(
 
 
 def failures_cluster(scaled: Floats, failed: Bools) -> bool:
-    """Whether failed runs neighbour each other more than chance allows (a 1% permutation test)."""
+    """Whether failed runs neighbour each other, or favour one end of a range, beyond chance.
+
+    A permutation test at the 1% level, on the largest of those statistics.
+    """
     if failed.sum() < _MIN_PER_CLASS or failed.all():
         return False
     neighbours = KDTree(scaled).query(scaled, k=min(4, len(scaled)))[1][:, 1:]
@@ -133,7 +136,10 @@ def failures_cluster(scaled: Floats, failed: Bools) -> bool:
     shuffled = stream(0, "failures").permuted(np.tile(failed, (999, 1)), axis=1)
     labels = np.vstack([failed, shuffled])
     pairs = (labels[:, :, None] & labels[:, neighbours]).sum(axis=(1, 2))
-    return bool(np.mean(pairs >= pairs[0]) <= 0.01)
+    statistics = np.column_stack([pairs, labels @ scaled.argsort(axis=0).argsort(axis=0)])
+    scores = (statistics - statistics.mean(axis=0)) / np.maximum(statistics.std(axis=0), 1e-9)
+    largest = np.maximum(scores[:, 0], np.abs(scores[:, 1:]).max(axis=1))
+    return bool(np.mean(largest >= largest[0]) <= 0.01)
 
 
 def _rmse(points: Floats, y: ArrayLike, observed: ArrayLike) -> tuple[Floats, int]:

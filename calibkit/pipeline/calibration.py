@@ -10,6 +10,7 @@ from calibkit import __version__
 from calibkit.design import qmc_design
 from calibkit.pipeline.inference import draw_posterior
 from calibkit.pipeline.job import Job
+from calibkit.pipeline.outputs import Result
 from calibkit.pipeline.prediction import predict
 from calibkit.pipeline.sources import Simulation
 from calibkit.pipeline.training import run_design, screen_runs, stand_in_of, train
@@ -21,7 +22,7 @@ from calibkit.results import Calibration, ParameterTable, ScreenSummary, Verdict
 logger = logging.getLogger(__name__)
 
 
-def calibrate_job(job: Job, until: str = "predict") -> Calibration | None:
+def calibrate_job(job: Job, until: str = "predict") -> Result | None:
     """Run the stages up to `until`; None if that is before there is a result."""
     method = job.method
     runs = refinement = stand_in = support = likelihood = None
@@ -54,7 +55,7 @@ def calibrate_job(job: Job, until: str = "predict") -> Calibration | None:
     predictions = predict(job, draws, stand_in)
     on_simulator = method.raw or method.sampler.exact
     faults = job.source.workers.faults if isinstance(job.source, Simulation) else ()
-    result = Calibration(
+    result = Result(
         title=method.title,
         seed=job.seed,
         verdict=Verdict(),
@@ -68,7 +69,7 @@ def calibrate_job(job: Job, until: str = "predict") -> Calibration | None:
         methods="",
         versions=_versions(),
         runs=runs,
-        screen=support and support.summary,
+        screen=support.summary if support else None,
         faults=tuple(dict.fromkeys([*job.tally.failures(), *faults, *draws.faults])),
         tolerance=method.refinement.tolerance,
     )

@@ -10,11 +10,11 @@ from calibkit.errors import InputError
 from calibkit.execution.launch import launched_ranks
 from calibkit.execution.runner import Mode
 from calibkit.pipeline import STAGES, outputs
+from calibkit.pipeline.outputs import Result
 from calibkit.pipeline.sources import Ensemble, Simulation, open_simulation
 from calibkit.pipeline.study import Study, load_study
 from calibkit.pipeline.validation import blaming
 from calibkit.records import fingerprint
-from calibkit.results import Calibration
 from calibkit.simulators.build import build_simulator
 from calibkit.storage.lock import lock_folder
 from calibkit.storage.stages import StageFolder
@@ -28,7 +28,7 @@ def run_study(
     mode: Mode = "local",
     until: str = "report",
     retry_failed: bool = False,
-) -> Calibration | None:
+) -> Result | None:
     """Run a study file in the folder `out`, or resume it. None if `until` stops it early.
 
     `mode` is "local", "slurm", or "offline" to leave the runs pending for export.
@@ -91,8 +91,8 @@ def offline_simulation(path: Path, out: Path) -> Iterator[tuple[Study, Simulatio
 
 def calibrate_study(
     study: Study, source: Simulation | Ensemble, stages: StageFolder, until: str = "predict"
-) -> Calibration | None:
-    if (result := stages.load("calibration", Calibration, _inputs(study, source))) is not None:
+) -> Result | None:
+    if (result := stages.load("calibration", Result, _inputs(study, source))) is not None:
         return result
     # Imported only now, so that a finished study answers at once.
     from calibkit.pipeline.calibration import calibrate_job

@@ -9,12 +9,12 @@ from typing import Any
 from calibkit.errors import InputError
 from calibkit.noise.settings import NoiseSettings
 from calibkit.pipeline.commands import calibrate_study, open_source
+from calibkit.pipeline.outputs import Result
 from calibkit.pipeline.settings import PredictiveSettings
 from calibkit.pipeline.sources import Ensemble, Simulation
 from calibkit.pipeline.study import Study, load_study
 from calibkit.pipeline.validation import blaming, validated
 from calibkit.report import comparison_rows, write_comparison
-from calibkit.results import Calibration
 from calibkit.storage.exports import write_json
 from calibkit.storage.stages import StageFolder
 
@@ -37,7 +37,7 @@ def compare_error_models(
     models: Sequence[str] | None = None,
     *,
     workers: int | None = None,
-) -> dict[str, Calibration]:
+) -> dict[str, Result]:
     """Calibrate under each of `models`, such as "ar1+student", and write comparison.pdf.
 
     A study with a surrogate makes no new runs. One that samples the raw simulator has to.

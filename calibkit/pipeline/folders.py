@@ -6,7 +6,7 @@ from pathlib import Path
 from calibkit.errors import InputError, PausedError
 from calibkit.execution.status import status
 from calibkit.pipeline import outputs
-from calibkit.results import Calibration
+from calibkit.pipeline.outputs import Result
 from calibkit.storage.stages import read_stage
 
 _STAGE_FILES = ("design.h5", "screen.h5", "surrogate.h5", "draws.h5", "calibration.h5")
@@ -29,7 +29,7 @@ def describe_folder(folder: Path) -> list[str]:
         lines.append(f"median run: {state['median_seconds']:.3g} s; logs in {state['runs_folder']}")
     files = [name for name in (*_STAGE_FILES, outputs.REPORT) if (folder / name).exists()]
     lines.append(f"stage files: {', '.join(files) or 'none'}")
-    if result := read_stage(folder / "calibration.h5", Calibration):
+    if result := read_stage(folder / "calibration.h5", Result):
         lines.append(f"last finished result: {'reliable' if result.reliable else 'not reliable'}")
     return lines
 
@@ -56,9 +56,9 @@ def import_runs(path: Path, out: Path, bundle: Path) -> dict[str, int]:
         return import_results(simulation.runner, bundle)
 
 
-def rewrite_report(folder: Path, study: Path | None = None) -> Calibration:
+def rewrite_report(folder: Path, study: Path | None = None) -> Result:
     from calibkit.pipeline.study import load_study
 
     result = outputs.load_calibration(folder)
-    outputs.save_results(result, folder, load_study(study).report.draw(result) if study else ())
+    result.save(folder, load_study(study).report.draw(result) if study else ())
     return result

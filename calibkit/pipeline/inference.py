@@ -34,10 +34,10 @@ def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, key: str) -> Draws:
         workers = source.workers if isinstance(source, Simulation) else None
         if workers is not None and workers.size == 1:
             workers = workers.in_process()
-        return draw(on_surrogate, vectorized=True, workers=workers)
+        return draw(log_likelihood=on_surrogate, vectorized=True, workers=workers)
     assert isinstance(source, Simulation)
     return draw(
-        SimulatorLikelihood(job.problem, source.simulator, job.tally.alignment),
+        log_likelihood=SimulatorLikelihood(job.problem, source.simulator, job.tally.alignment),
         filter=on_surrogate,
         workers=source.workers,
         timeout=source.simulator.timeout,

@@ -1,7 +1,6 @@
 """The whole calibration as one call."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
 from contextlib import ExitStack, nullcontext
 from os import PathLike
 from pathlib import Path
@@ -12,16 +11,16 @@ from numpy.typing import ArrayLike
 
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
+from calibkit.execution.workers import WorkerChoice
 from calibkit.noise.settings import NoiseSettings
 from calibkit.observations import as_outputs, observe_values
 from calibkit.parameters import ParameterSpace
 from calibkit.pipeline.calibration import calibrate_job
 from calibkit.pipeline.job import start_job
-from calibkit.pipeline.outputs import save_results
+from calibkit.pipeline.outputs import Result
 from calibkit.pipeline.settings import Method
 from calibkit.pipeline.sources import Ensemble, Simulation, open_simulation
 from calibkit.pipeline.validation import blaming, validated
-from calibkit.results import Calibration
 from calibkit.simulators.python import FunctionSimulator
 from calibkit.storage.lock import lock_folder
 from calibkit.storage.stages import StageFolder
@@ -46,11 +45,11 @@ def calibrate(
     noise: str | Mapping[str, Any] | None = None,
     time: ArrayLike | None = None,
     held_out: ArrayLike | None = None,
-    workers: int | Executor | str | None = None,
+    workers: WorkerChoice = None,
     out: str | PathLike[str] | None = None,
     seed: int | None = None,
     **settings: Any,
-) -> Calibration:
+) -> Result:
     """Calibrate a simulator against observations, and judge the result.
 
     Parameters
@@ -100,7 +99,7 @@ def calibrate(
         assert result is not None
         if stages.folder:
             stages.save("calibration", job.identity, result)
-            save_results(result, stages.folder)
+            result.save(stages.folder)
     return result
 
 

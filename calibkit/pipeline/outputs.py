@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from calibkit.errors import InputError
 from calibkit.records import fingerprint
+from calibkit.report.text import summary_html, summary_text
 from calibkit.results import Calibration
 from calibkit.storage import exports
 from calibkit.storage.stages import read_stage
@@ -17,20 +19,32 @@ logger = logging.getLogger(__name__)
 REPORT = "report.pdf"
 
 
-def load_calibration(folder: str | PathLike[str]) -> Calibration:
+@dataclass(frozen=True, repr=False)
+class Result(Calibration):
+    """A calibration that can show and save itself."""
+
+    def __repr__(self) -> str:
+        return summary_text(self)
+
+    def _repr_html_(self) -> str:
+        return summary_html(self)
+
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return exports.summary(self)
+
+    def save(self, folder: str | PathLike[str], extra_figures: Sequence[Any] = ()) -> None:
+        """Write posterior.nc, summary.json, report.pdf, and next_batch.csv if runs are wanted."""
+        write_exports(self, Path(folder))
+        write_pdf(self, Path(folder), extra_figures)
+
+
+def load_calibration(folder: str | PathLike[str]) -> Result:
     """The finished calibration in an output folder."""
-    result = read_stage(Path(folder) / "calibration.h5", Calibration)
+    result = read_stage(Path(folder) / "calibration.h5", Result)
     if result is None:
         raise InputError(f"{folder} holds no finished calibration; make one with `calibkit run`")
     return result
-
-
-def save_results(
-    result: Calibration, folder: str | PathLike[str], extra_figures: Sequence[Any] = ()
-) -> None:
-    """Write posterior.nc, summary.json, report.pdf, and next_batch.csv if runs are wanted."""
-    write_exports(result, Path(folder))
-    write_pdf(result, Path(folder), extra_figures)
 
 
 def complete(folder: Path) -> bool:

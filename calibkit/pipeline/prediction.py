@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from calibkit.arrays import Floats
 from calibkit.design import qmc_design
 from calibkit.draws import Draws
 from calibkit.noise import check_residuals
@@ -23,8 +22,10 @@ _RAW_RUNS = 200
 @dataclass(frozen=True)
 class Predictions:
     tests: dict[str, PredictiveTest]
-    misfits: tuple[str, ...]
+    misfits: list[str]
     """Ways in which the residuals contradict the error model."""
+    mismatches: list[str]
+    """Signs that the model is matched to the wrong observations, as by a shifted clock."""
     log_likelihood_error: float
     """Sd of the surrogate's error at posterior draws that were really run; else NaN."""
 
@@ -65,9 +66,6 @@ def predict(job: Job, draws: Draws, stand_in: StandIn | None) -> Predictions:
             noise = theta[1:][rows] if name == "posterior" else theta[1:]
             replicates = problem.error_model.replicate(outputs[rows], noise, rng)
             tests[name] = predictive_test(replicates, outputs[rows], problem.series, job.seed)
-    return Predictions(tests, _misfits(job, posterior, theta), error)
-
-
-def _misfits(job: Job, outputs: Floats, theta: Floats) -> tuple[str, ...]:
-    first = np.isfinite(outputs).all(axis=1).argmax()
-    return tuple(check_residuals(job.problem.error_model, outputs[first], theta[first]))
+    first = np.isfinite(posterior).all(axis=1).argmax()
+    misfits = check_residuals(problem.error_model, posterior[first], theta[first])
+    return Predictions(tests, misfits, job.tally.alignment.warnings(posterior[first]), error)

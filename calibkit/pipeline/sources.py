@@ -1,7 +1,6 @@
 """Where runs come from: a simulator, or an ensemble made elsewhere."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from calibkit.arrays import Floats
 from calibkit.errors import InputError
 from calibkit.execution.runner import Mode, Runner
 from calibkit.execution.settings import ExecutionSettings
-from calibkit.execution.workers import Workers, open_workers
+from calibkit.execution.workers import WorkerChoice, Workers, open_workers
 from calibkit.series import Outputs
 from calibkit.simulators.base import Simulator
 from calibkit.storage.ledger import Run
@@ -68,7 +67,7 @@ class Simulation:
 @contextmanager
 def open_simulation(
     simulator: Simulator,
-    workers: int | Executor | str | None,
+    workers: WorkerChoice,
     folder: Path | None,
     settings: ExecutionSettings,
     mode: Mode = "local",

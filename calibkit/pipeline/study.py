@@ -26,7 +26,7 @@ class ReportSettings(Section):
     figures: PythonFunction | None = None
 
     def source(self) -> Path | None:
-        return self.figures and self.figures.file
+        return self.figures.file if self.figures else None
 
     def draw(self, result: Calibration) -> list[Any]:
         """The study's own figures, each with its caption."""

@@ -107,7 +107,7 @@ def _with_earlier_runs(job: Job, simulation: Simulation, design: Runs) -> tuple[
 def _round(job: Job, runs: Runs, x: Floats, previous: Refinement | None) -> Refinement:
     ranking, settings = rank_runs(job.problem, runs), job.method.surrogate
     if settings.kind in ("auto", "gp") and settings.model_fields_set <= {"kind"}:
-        fit = fit_local(ranking, previous and previous.fit)
+        fit = fit_local(ranking, previous.fit if previous else None)
     else:
         fit = fit_global(ranking, ranking.order, settings.options(), job.seed_for("fit"))
     # Batches grow with the runs made, so that a hard problem does not take endless rounds.
@@ -157,5 +157,5 @@ def _review(
         size,
         job.method.refinement.tolerance,
         job.seed_for("round", len(ranking.runs.x)),
-        within and within.contains,
+        within.contains if within else None,
     )

@@ -126,6 +126,7 @@ def _screen(job: Job, result: Calibration) -> Findings:
 
 def _fit(result: Calibration, predictions: Predictions) -> Findings:
     yield from map(Finding, predictions.misfits)
+    yield from map(_Caution, predictions.mismatches)
     if not predictions.misfits:
         yield "The residuals do not contradict the error model."
     test = result.predictive["posterior"]
@@ -139,11 +140,10 @@ def _fit(result: Calibration, predictions: Predictions) -> Findings:
 
 
 def _failures(result: Calibration, refinement: Refinement | None) -> Findings:
-    if refinement and refinement.review.failures_in_bulk >= 2:
+    if refinement and refinement.review.fails_in_bulk:
         yield Finding(
-            f"The simulator fails in a region that reaches into the posterior: "
-            f"{refinement.review.failures_in_bulk} runs failed there, so part of the posterior is "
-            "missing.",
+            "The simulator fails in a region that reaches into the posterior, so part of the "
+            "posterior is missing or rests on no run.",
             "Mend the simulator, or narrow the prior to where it is valid.",
         )
     elif result.n_failed:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from calibkit.arrays import Floats
 from calibkit.posterior import LogLikelihood, Region
 from calibkit.refinement import error
+from calibkit.refinement.failures import fails_in_bulk, runnable_region
 from calibkit.refinement.ranking import Ranking
 from calibkit.refinement.stand_in import StandIn
 from calibkit.results import SurrogateCheck
@@ -31,8 +31,8 @@ class Review:
     theta: Floats
     """The error model's parameters at which that holds."""
     check: SurrogateCheck
-    failures_in_bulk: int
-    """Runs that failed there, unless failures look unrelated to the parameters."""
+    fails_in_bulk: bool
+    """Whether a region in which the simulator fails reaches into the posterior."""
     next_batch: Floats
     forecast: Floats
     """The outputs predicted for `next_batch`."""
@@ -69,11 +69,8 @@ def review_stand_in(
     distinct = np.unique(x, axis=0, return_index=True)[1]
     batch = x[distinct[error.most_informative(field[distinct], stand_in.jitter, batch_size)]]
     check = _check(ranking, stand_in, theta, floor)
-    failures = 0
-    if ranking.failures_cluster:
-        expected = stand_in.predict(ranking.runs.x[ranking.runs.failed])
-        failures = int((problem.log_likelihood_of(expected, theta) >= floor).sum())
-    return Review(draws, shift, floor, theta, check, failures, batch, stand_in.predict(batch))
+    fails = fails_in_bulk(ranking, stand_in.predict, problem.split(draws)[0], theta, floor)
+    return Review(draws, shift, floor, theta, check, fails, batch, stand_in.predict(batch))
 
 
 def _pilot(likelihood: LogLikelihood, seed: int) -> Floats:
@@ -92,13 +89,9 @@ def surrogate_likelihood(
     ranking: Ranking, stand_in: StandIn, screen: Region | None = None
 ) -> LogLikelihood:
     """With the surrogate's error, inside the screen, and clear of where the simulator fails."""
-    space, runs = ranking.problem.space, ranking.runs
-    regions = [screen] if screen else []
-    if ranking.failures_cluster:
-        tree, worked = KDTree(space.to_scaled(runs.x)), ~runs.failed
-        regions.append(lambda x: worked[tree.query(space.to_scaled(x))[1]])
+    regions = tuple(filter(None, [screen, runnable_region(ranking)]))
     model_error = error.model_error(ranking, stand_in)
-    return LogLikelihood(ranking.problem, stand_in.predict, model_error, tuple(regions))
+    return LogLikelihood(ranking.problem, stand_in.predict, model_error, regions)
 
 
 def _check(ranking: Ranking, stand_in: StandIn, theta: Floats, floor: float) -> SurrogateCheck:

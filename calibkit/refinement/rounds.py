@@ -12,6 +12,8 @@ from calibkit.results import Round
 
 _MIN_RUNS_IN_BULK = 3
 _MAX_FORECAST_ERROR = 1.5
+_MAX_SHIFT = 0.7
+"""Past this, the newest runs were chosen for another posterior and did not test this one."""
 
 
 @dataclass(frozen=True)
@@ -62,4 +64,8 @@ def has_settled(rounds: tuple[Round, ...], review: Review, tolerance: float) -> 
     if len(rounds) == 1:
         # Runs that were made before this posterior was known have tested it without a forecast.
         return last.log_likelihood_error < _MAX_FORECAST_ERROR / 3
-    return rounds[-2].posterior_error < 2 * tolerance and last.forecast_error < _MAX_FORECAST_ERROR
+    return (
+        rounds[-2].posterior_error < 2 * tolerance
+        and last.forecast_error < _MAX_FORECAST_ERROR
+        and last.shift < _MAX_SHIFT
+    )
