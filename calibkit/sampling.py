@@ -1,10 +1,8 @@
 """Sample a posterior in this process."""
 
-import logging
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
@@ -12,11 +10,12 @@ from calibkit.arrays import Floats
 from calibkit.draws import Draws
 from calibkit.errors import InputError
 from calibkit.parameters import ParameterSpace
+from calibkit.saches.evaluation import evaluate
 from calibkit.saches.sampler import Sampler
 from calibkit.saches.settings import SamplerSettings
 from calibkit.seeds import resolve_seed
 
-logger = logging.getLogger(__name__)
+__all__ = ["evaluate", "read_options", "sample"]
 
 
 def sample(
@@ -56,8 +55,7 @@ def sample(
     sampler = Sampler(
         space, settings, resolve_seed(seed), vectorized=vectorized, start=start, filter=filter
     )
-    while (work := sampler.ask(settings.batch_size)) is not None:
-        sampler.tell(work.ids, evaluate(log_likelihood, work.points, vectorized))
+    sampler.run(log_likelihood)
     return sampler.result()
 
 
@@ -71,17 +69,3 @@ def read_options(options: dict[str, Any]) -> SamplerSettings:
         if first["type"] == "extra_forbidden":
             message = f"no such option; choose from {', '.join(SamplerSettings.model_fields)}"
         raise InputError(": ".join([*map(str, first["loc"]), message])) from None
-
-
-def evaluate(log_likelihood: Callable[[Floats], Any], points: Floats, vectorized: bool) -> Floats:
-    """The log-likelihoods of points (n, d), as (n,)."""
-    returned = log_likelihood(points) if vectorized else [log_likelihood(x) for x in points]
-    values = np.asarray(returned)
-    if values.dtype.kind not in "fiu" or values.size != len(points):
-        got = f"shape {values.shape}" if values.dtype.kind in "fiu" else f"type {values.dtype}"
-        raise InputError(
-            f"log_likelihood must return one number for each point, but {len(points)} points gave "
-            f"{got}; with vectorized={vectorized} it is passed "
-            + ("an array (n, d) and returns (n,)" if vectorized else "one point (d,) at a time")
-        )
-    return values.astype(float).ravel()

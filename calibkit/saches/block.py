@@ -50,6 +50,19 @@ class Trace:
     def x(self) -> Floats:
         return self.path(self.candidates)
 
+    @cached_property
+    def travel(self) -> Floats:
+        """Half the mean squared displacement at each step over the variance, (step, 1 + d).
+
+        This is 1 for independent draws. Column 0 is for the log-likelihood, the rest for `x`.
+        """
+        log_likelihood = np.maximum(self.path(self.log_likelihood), -1e100)
+        path = np.concatenate([log_likelihood[..., None], self.x], axis=2)
+        variance = path[:: max(1, len(path) // 4)].var(axis=(0, 1))
+        moved = np.diff(path, axis=0)
+        squares = np.einsum("swd,swd->sd", moved, moved) / (2 * moved.shape[1])
+        return np.divide(squares, variance, out=np.ones_like(squares), where=variance > 0)
+
     def rows_of(self, move: str) -> Ints:
         return np.flatnonzero([False, *(name == move for name in self.moves)])
 
@@ -57,10 +70,12 @@ class Trace:
         return Walkers(self.x[-1].copy(), self.path(self.log_likelihood)[-1].copy())
 
 
-def metropolis(own: Floats, offered: Floats, log_uniform: Floats) -> tuple[Bools, Floats]:
-    """Which of a run of proposals (step, walker) are accepted, and with what probability.
+def metropolis(own: Floats, offered: Floats, log_uniform: Floats) -> tuple[Ints, Floats]:
+    """Judge a run of proposals (step, walker).
 
     `own` and `offered` are log target densities less the log density of proposing that point.
+    Returns the proposal held after each step, counted from 1 with 0 for none, and the
+    probabilities of acceptance.
     """
     accepted, log_ratio = np.empty(offered.shape, dtype=bool), np.empty(offered.shape)
     # An impossible proposal to an unplaced walker gives NaN, which compares as a rejection.
@@ -69,7 +84,8 @@ def metropolis(own: Floats, offered: Floats, log_uniform: Floats) -> tuple[Bools
             log_ratio[step] = score - own
             accepted[step] = log_uniform[step] < log_ratio[step]
             own = np.where(accepted[step], score, own)
-    return accepted, np.exp(np.minimum(np.fmax(log_ratio, -np.inf), 0))
+    taken = np.maximum.accumulate(accepted * np.arange(1, len(offered) + 1)[:, None], axis=0)
+    return taken, np.exp(np.minimum(np.fmax(log_ratio, -np.inf), 0))
 
 
 def usable(log_likelihood: Floats) -> Floats:
@@ -172,15 +188,14 @@ class Block:
     def _decide(self, steps: slice, walkers: Bools | slice, values: Floats) -> None:
         trace, where = self.trace, (steps, walkers)
         trace.log_likelihood[where] = usable(values)
-        accepted, trace.chance[where] = metropolis(
+        taken, trace.chance[where] = metropolis(
             self._log_target[walkers] - self._log_back[walkers],
             self._tempered(trace.log_likelihood[where], trace.log_prior[where])
             - trace.log_forth[where],
             self._log_uniform[where],
         )
-        offered = np.arange(steps.start, steps.stop)[:, None]
-        held = np.where(accepted, offered, trace.held[steps.start - 1, walkers])
-        trace.held[where] = np.maximum.accumulate(held, axis=0)
+        before = steps.start - 1
+        trace.held[where] = np.where(taken, before + taken, trace.held[before, walkers])
         now = (trace.held[steps.stop - 1, walkers], np.arange(len(self._x))[walkers])
         self._x[walkers] = trace.candidates[now]
         self._log_target[walkers] = self._tempered(trace.log_likelihood[now], trace.log_prior[now])

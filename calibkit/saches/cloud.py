@@ -64,7 +64,7 @@ class Cloud:
             factors = np.exp(np.maximum(step * excess, -300))
             return float((self.weights @ factors) ** 2 / (self.weights @ factors**2))
 
-        if share(most) >= kept_share:
+        if not most or share(most) >= kept_share:
             return most
         low, high = np.log(0.1 / -excess.min()), np.log(most)
         while high - low > 0.02:
@@ -80,3 +80,12 @@ def normalised(log_weights: Floats) -> Floats:
 
 def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def covariance_factor(x: Floats) -> Floats:
+    """A factor of the covariance of points (n, d), whatever their scales."""
+    centred = x - x.mean(axis=0)
+    sd = np.maximum(centred.std(axis=0), 1e-15)
+    centred /= sd
+    correlation = centred.T @ centred / len(x) + 1e-12 * np.eye(x.shape[1])
+    return sd[:, None] * np.linalg.cholesky(correlation)

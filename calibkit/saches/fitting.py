@@ -12,7 +12,7 @@ from scipy import special
 from calibkit.arrays import Floats, Ints
 from calibkit.saches.cloud import Cloud
 from calibkit.saches.mixture import Mixture, squared_norms
-from calibkit.saches.warp import choose_warp
+from calibkit.saches.warp import Warp, choose_warp
 
 MAX_COMPONENTS = 48
 
@@ -27,7 +27,7 @@ class _Fit:
 
 def fit_mixture(cloud: Cloud, last: Mixture, bounds: Floats, rng: np.random.Generator) -> Mixture:
     some = cloud.thinned(1000, rng)
-    start = last.rewarped(choose_warp(some.x, some.weights, bounds))
+    start = last.rewarped(choose_warp(some.x, some.weights, _near_bounds(last, bounds), bounds))
     cloud = replace(cloud, x=start.warp.forward(cloud.x))
     fit = _em(cloud, start, None, 3 if len(start) > 1 else 1)
     dof = _tail_dof(fit, cloud)
@@ -36,6 +36,13 @@ def fit_mixture(cloud: Cloud, last: Mixture, bounds: Floats, rng: np.random.Gene
     return _em(
         cloud, replace(fit.mixture, dof=dof), fit.shares, 3, shape=_shape(fit, start)
     ).mixture
+
+
+def _near_bounds(mixture: Mixture, bounds: Floats) -> Ints:
+    """The parameters for which some weighty component comes within 3 sds of a bound."""
+    plain = mixture.rewarped(Warp.none())
+    gaps = np.abs(plain.means[:, None] - bounds).min(axis=1)
+    return np.flatnonzero(plain.weights @ (gaps < 3 * np.linalg.norm(plain.factors, axis=2)) > 0.1)
 
 
 def _shape(fit: _Fit, start: Mixture) -> Mixture | None:
@@ -67,7 +74,9 @@ def _em(
         pull = mass / (dof + distances)
         pull /= pull.sum(axis=1, keepdims=True)
         shift = z @ pull[..., None]
-        roots = np.linalg.cholesky(_shrunk((z * pull[:, None]) @ z.mT - shift * shift.mT, sizes))
+        centred = z - shift
+        centred *= np.sqrt(pull)[:, None]
+        roots = np.linalg.cholesky(_shrunk(centred @ centred.mT, sizes))
         means = start.means + (start.factors @ shift)[..., 0]
         weights = mass.sum(axis=1) / mass.sum()
         mixture = Mixture(weights, means, start.factors @ roots, dof, start.warp)
@@ -78,7 +87,7 @@ def _em(
 
 def _sizes(mass: Floats, cloud: Cloud) -> Floats:
     """The effective number of points behind each row of `mass`."""
-    squares = np.einsum("kn,kn->k", mass, mass * 1.0)
+    squares = np.einsum("kn,kn->k", mass, mass)
     return cloud.independence * mass.sum(axis=1) ** 2 / np.maximum(squares, 1e-300)
 
 
@@ -100,7 +109,7 @@ def _tail_dof(fit: _Fit, cloud: Cloud) -> float:
     logs = np.log(fit.distances + 1e-3)
     variance = (mass * logs**2).sum() - (mass * logs).sum() ** 2
     excess = variance - special.zeta(2, d / 2)
-    return float(np.clip(1 + 2 / max(excess, 1e-9), 2, 10 + 5 * d))
+    return float(np.clip(1 + 2 / max(excess, 1e-9), 2, max(10 + 5 * d, fit.mixture.dof)))
 
 
 def _merge(cloud: Cloud, fit: _Fit) -> _Fit:

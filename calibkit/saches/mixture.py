@@ -84,11 +84,25 @@ class Mixture:
         means, factors = self.means[components], self.factors[components]
         return Mixture(weights / weights.sum(), means, factors, self.dof, self.warp)
 
+    def joined(self, other: "Mixture", share: float) -> "Mixture":
+        """With the components of `other`, which has the same warp, given `share` of the weight."""
+        weights = np.r_[(1 - share) * self.weights, share * other.weights]
+        means = np.concatenate([self.means, other.means])
+        factors = np.concatenate([self.factors, other.factors])
+        return Mixture(weights, means, factors, self.dof, self.warp)
+
     def rewarped(self, warp: Warp) -> "Mixture":
         """Roughly this mixture under another warp, by linearising at each mean."""
-        means = warp.forward(self.warp.backward(self.means))
-        stretch = np.exp(np.clip(warp.log_slopes(means) - self.warp.log_slopes(self.means), -9, 9))
-        return Mixture(self.weights, means, stretch[..., None] * self.factors, self.dof, warp)
+        changed = np.setxor1d(warp.columns, self.warp.columns)
+        means, factors = self.means.copy(), self.factors.copy()
+        if changed.size:
+            # A mean may lie beyond a bound, where the new warp is not defined.
+            margins = np.linalg.norm(factors, axis=2) / 3
+            moved = warp.forward(warp.inside(self.warp.backward(means), margins))
+            stretch = np.exp(warp.log_slopes(moved) - self.warp.log_slopes(means))
+            means[:, changed] = moved[:, changed]
+            factors[:, changed] *= np.clip(stretch[:, changed, None], 1e-12, 1e12)
+        return Mixture(self.weights, means, factors, self.dof, warp)
 
 
 def squared_norms(z: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The draws that are kept, and the rule for when there are enough."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from calibkit.arrays import Floats
 from calibkit.diagnostics.ranks import MIN_DRAWS, rhat_and_ess
 from calibkit.parameters import ParameterSpace
 from calibkit.saches.block import Trace
+from calibkit.saches.settings import SamplerSettings
 
 RHAT_LIMIT = 1.01
 _ESS_PER_WALKER = 8
@@ -48,6 +50,20 @@ def keep(kept: Kept | None, trace: Trace, most: float = np.inf) -> Kept:
     return Kept(x, log_likelihood, thin, kept.steps + len(trace.moves), accepted)
 
 
+def extended(
+    kept: Kept | None, trace: Trace, space: ParameterSpace, n_chains: int, settings: SamplerSettings
+) -> tuple[Kept, int]:
+    """The draws with an epoch added and diagnosed, and how many more steps to take; 0 if none."""
+    n_walkers = trace.held.shape[1]
+    # With four or more draws held for each effective one, thinning loses little.
+    most = 8 * max(wanted_ess(settings.target_ess, n_walkers), 1000) // n_walkers
+    kept = diagnosed(keep(kept, trace, settings.n_steps or most), space, n_chains)
+    if settings.n_steps:
+        return kept, settings.n_steps - kept.steps
+    growth = shortfall(kept, settings.target_ess)
+    return kept, (growth > 1) * math.ceil(kept.steps * min(max(0.9 * (growth - 1), 0.02), 1.2))
+
+
 def as_chains(by_walker: Floats, n_chains: int) -> Floats:
     """(draw, walker, ...) to (chain, draw, ...), with each chain's walkers end to end."""
     return by_walker.swapaxes(0, 1).reshape(n_chains, -1, *by_walker.shape[2:])
@@ -71,11 +87,6 @@ def wanted_ess(target_ess: int, n_walkers: int) -> int:
     return max(target_ess, _ESS_PER_WALKER * n_walkers)
 
 
-def most_draws(target_ess: int, n_walkers: int) -> int:
-    """Draws to hold for each walker. At four or more per effective draw, thinning loses little."""
-    return 8 * max(wanted_ess(target_ess, n_walkers), 1000) // n_walkers
-
-
 def shortfall(kept: Kept, target_ess: int) -> float:
     """By what factor the run must grow, at a guess; at most 1 if it is long enough."""
     assert kept.rhat is not None and kept.ess is not None
@@ -88,6 +99,8 @@ def shortfall(kept: Kept, target_ess: int) -> float:
 def complaints(kept: Kept, names: tuple[str, ...], target_ess: int) -> list[str]:
     assert kept.rhat is not None and kept.ess is not None
     found = list(kept.doubts)
+    if np.isinf(kept.log_likelihood).any():
+        found.append("A chain stood where the log-likelihood is not finite; give it another start.")
     if kept.rhat.max() > RHAT_LIMIT:
         found.append(
             f"The chains disagree about {names[kept.rhat.argmax()]}: R-hat is "

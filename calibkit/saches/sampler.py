@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,17 @@ from calibkit.draws import Draws
 from calibkit.errors import InputError
 from calibkit.parameters import ParameterSpace
 from calibkit.progress import report_progress
+from calibkit.records import from_tree, to_tree
 from calibkit.saches import audit, production
 from calibkit.saches.block import Block, Walkers, steps_in
+from calibkit.saches.classic import Classic
+from calibkit.saches.evaluation import evaluate
+from calibkit.saches.exact import Exact
 from calibkit.saches.ledger import Ledger
 from calibkit.saches.settings import SamplerSettings
 from calibkit.saches.state import Method, State
 from calibkit.saches.tempered import Tempered
-from calibkit.seeds import stream
-from calibkit.storage.records import from_tree, to_tree
+from calibkit.seeds import child_seed, stream
 
 logger = logging.getLogger(__name__)
 
@@ -70,10 +74,10 @@ class Sampler:
             vectorized,
         )
         d = len(space)
-        self._budget = settings.max_evaluations or max(2_000_000, 50 * d * settings.target_ess)
-        self._method: Method = Tempered(space, settings, seed, _scaled_start(start, space))
+        self._budget = settings.budget(d)
+        self._method = _method(space, settings, seed, start, filter)
         if checkpoint is None:
-            state = self._affordable(self._method.begin(stream(seed, "begin")), 0)
+            state = self._affordable(self._method.begin(stream(seed, "begin")))
             self._run = _Checkpoint(state, Ledger.empty(d), 0, np.empty((0, d)), 0.0)
         else:
             self._run = from_tree(_Checkpoint, copy.deepcopy(checkpoint))
@@ -111,6 +115,11 @@ class Sampler:
         if ids.shape != values.shape:
             raise InputError(f"got {values.shape} log-likelihoods for {ids.shape} ids")
         self._run.ledger.tell(ids, values)
+
+    def run(self, log_likelihood: Callable[[Floats], Any]) -> None:
+        """Do all the work in this process."""
+        while (work := self.ask(self._settings.batch_size)) is not None:
+            self.tell(work.ids, evaluate(log_likelihood, work.points, self._vectorized))
 
     def checkpoint(self) -> dict[str, Any]:
         """A tree of arrays, numbers and text that holds every result told so far."""
@@ -163,10 +172,11 @@ class Sampler:
         n, piece = len(state.walkers.x), self._settings.batch_size
         self._audit_row = n * sum(steps_in(move) for _, move in plan.legs)
         self._ahead_row = self._audit_row + audit.ROWS
-        ledger.window(first_row, self._ahead_row + n)
+        n_ahead = 0 if plan.ahead is None else len(plan.ahead)
+        ledger.window(first_row, self._ahead_row + n_ahead)
         if plan.ahead is not None:
             possible = np.isfinite(self._space.log_prior_scaled(plan.ahead))
-            ledger.post(self._ahead_row + np.arange(n), plan.ahead, possible, piece)
+            ledger.post(self._ahead_row + np.arange(n_ahead), plan.ahead, possible, piece)
         rng = stream(self._seed, "block", state.epoch)
         self._block = Block(state.walkers, plan.legs, state.beta, self._space, ledger, piece, rng)
 
@@ -209,11 +219,12 @@ class Sampler:
             run.nonfinite_points, production.to_physical(points, self._space)
         ]
 
-        before = run.state
-        state = self._method.adapt(before, trace, stream(self._seed, "adapt", before.epoch))
         # Work sent ahead is left out of the count, since only some drivers have done it by now.
-        spent = run.ledger.n_told - run.ledger.n_told_from(self._ahead_row)
-        state = self._affordable(replace(state, epoch=before.epoch + 1), spent)
+        before = replace(
+            run.state, spent=run.ledger.n_told - run.ledger.n_told_from(self._ahead_row)
+        )
+        state = self._method.adapt(before, trace, stream(self._seed, "adapt", before.epoch))
+        state = self._affordable(replace(state, epoch=before.epoch + 1))
         if state.phase == "done" and state.kept is None:
             state = replace(state, kept=self._unfinished(before))
         run.state = state
@@ -223,13 +234,13 @@ class Sampler:
         if not self.done:
             self._open_epoch(self._ahead_row)
 
-    def _affordable(self, state: State, spent: int) -> State:
+    def _affordable(self, state: State) -> State:
         """`state` with an epoch that fits the memory and the budget; done if none does."""
         n, d = state.walkers.x.shape
         steps = min(
             state.steps,
             max(4, _EPOCH_VALUES // (n * max(d, 32))),
-            (self._budget - spent - audit.ROWS) // n - (state.phase == "tempering"),
+            (self._budget - state.spent - audit.ROWS) // n - (state.phase == "tempering"),
         )
         return replace(state, steps=steps) if steps > 0 else replace(state, phase="done")
 
@@ -240,6 +251,29 @@ class Sampler:
             return None
         doubt = "The warm-up did not finish, so these are not draws from the posterior."
         return replace(production.diagnosed(kept, self._space, n_chains), doubts=(doubt,))
+
+
+def _method(
+    space: ParameterSpace,
+    settings: SamplerSettings,
+    seed: int,
+    start: ArrayLike | None,
+    filter: Callable[[Floats], Floats] | None,
+) -> Method:
+    kind = Classic if settings.method == "classic" else Tempered
+    method = kind(space, settings, seed, _scaled_start(start, space))
+    if filter is None:
+        return method
+    if not isinstance(method, Tempered):
+        raise InputError('a filter needs method="auto"')
+
+    def explore() -> State:
+        cheap = SamplerSettings(target_ess=2000, batch_size=settings.batch_size)
+        sampler = Sampler(space, cheap, child_seed(seed, "filter"), vectorized=True, start=start)
+        sampler.run(filter)
+        return sampler.state
+
+    return Exact(method, partial(evaluate, filter, vectorized=True), explore)
 
 
 def _scaled_start(start: ArrayLike | None, space: ParameterSpace) -> Floats | None:
@@ -253,4 +287,6 @@ def _scaled_start(start: ArrayLike | None, space: ParameterSpace) -> Floats | No
             f"start has {space.names[column]} = {points[row, column]:g}, outside its prior "
             f"({space.priors[column].description})"
         )
-    return np.clip(space.to_scaled(points), *(space.scaled_bounds + [[1e-12], [-1e-12]]))
+    return np.clip(
+        space.to_scaled(points), space.scaled_bounds[0] + 1e-12, space.scaled_bounds[1] - 1e-12
+    )

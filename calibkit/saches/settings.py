@@ -21,6 +21,9 @@ class SamplerSettings(Section):
     n_walkers: int | None = Field(
         None, ge=1, description="The least number of points in flight; twice your workers is ample."
     )
+    n_search: int | None = Field(
+        None, ge=1, description="Draws from the prior in which to look for narrow modes."
+    )
     batch_size: int = Field(512, ge=1, description="The most points in one vectorised call.")
 
     dream: bool = Field(True, description="Classic: begin with the DREAM phase.")
@@ -29,6 +32,10 @@ class SamplerSettings(Section):
     warmup_steps: int | None = Field(None, ge=1, description="Classic: a fixed length of warm-up.")
     n_steps: int | None = Field(None, ge=8, description="Classic: a fixed number of draws a chain.")
     keep_warmup: bool = Field(False, description="Classic: return the warm-up draws too.")
+
+    def budget(self, n_parameters: int) -> int:
+        """`max_evaluations`, or a limit that only a run that will never converge should reach."""
+        return self.max_evaluations or max(3_000_000, 50 * n_parameters * self.target_ess)
 
     @model_validator(mode="after")
     def _options_suit_the_method(self) -> Self:

@@ -1,6 +1,6 @@
 """Everything that passes from one epoch to the next: numbers, text and arrays only."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
@@ -11,8 +11,11 @@ from calibkit.saches.cloud import Cloud
 from calibkit.saches.mixture import Mixture
 from calibkit.saches.polish import Trials
 from calibkit.saches.production import Kept
+from calibkit.saches.survey import Survey
 
-Phase = Literal["start", "tempering", "learning", "dream", "metropolis", "production", "done"]
+Phase = Literal[
+    "survey", "trial", "tempering", "learning", "dream", "metropolis", "production", "done"
+]
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,13 @@ class Pool:
 
     archive: Floats
     """Past points for differential moves, (n, d)."""
-    factors: Floats
-    """Of the pooled covariance, (1, d, d), or of each chain's own."""
-    mixtures: tuple[Mixture, ...] = ()
+    factor: Floats
+    """Of the pooled covariance, (d, d)."""
+    mixtures: tuple[Mixture, ...]
     """The current mixture, then those of the last hotter stages."""
-    scales: dict[str, float] = field(default_factory=dict)
+    scales: dict[str, float]
     """The step size of each local move."""
-    rates: dict[str, float] = field(default_factory=dict)
+    rates: dict[str, float]
     """The share of a walker's memory that one step of each move erases."""
 
 
@@ -35,12 +38,28 @@ class Pool:
 class Memory:
     """What the default method remembers of earlier epochs."""
 
-    cloud: Cloud
-    trials: Trials | None
-    scouted: Mixture | None
+    cloud: Cloud | None
+    trials: Trials | None = None
+    scouted: Mixture | None = None
     """The source of the proposals that the last epoch sent ahead."""
     spent: int = 0
     """Proposals made at β = 1 in warm-up."""
+    due: int = 0
+    """The least that they must number before production starts again."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What the classic method has learned, for one group of all chains or a group for each."""
+
+    archive: Floats
+    factors: Floats
+    """Of each group's covariance, (group, d, d)."""
+    scales: Floats
+    """Below 1 while a group's covariance is too wide for its proposals to be accepted."""
+    crossover_travel: Floats
+    """The mean squared step that each crossover probability has lately achieved."""
+    phase_began: int = 0
 
 
 @dataclass(frozen=True)
@@ -51,12 +70,16 @@ class State:
     """The length of the next epoch."""
     beta: float = 1.0
     epoch: int = 0
+    spent: int = 0
+    """Evaluations so far."""
+    survey: Survey | None = None
     pool: Pool | None = None
     memory: Memory | None = None
+    tuning: Tuning | None = None
     kept: Kept | None = None
     warmup: Kept | None = None
-    filtered: bool = False
-    """Whether proposals pass through the filter of exact mode."""
+    filter_level: float | None = None
+    """In exact mode, the log normalising constant of the filter's posterior, while it is used."""
     faults: tuple[str, ...] = ()
 
 

@@ -33,8 +33,25 @@ class Warp:
         wall = np.where(above, *bounds[:, walled])
         return cls(columns[low & high], walled, wall, np.where(above, 1.0, -1.0))
 
+    @classmethod
+    def none(cls) -> "Warp":
+        return cls.of(np.empty(0, dtype=np.int64), np.empty((2, 0)))
+
     def __bool__(self) -> bool:
         return bool(self.boxed.size or self.walled.size)
+
+    @property
+    def columns(self) -> Ints:
+        return np.r_[self.boxed, self.walled]
+
+    def inside(self, x: Floats, margins: Floats) -> Floats:
+        """Points (n, d) moved to at least `margins` (n, d) within the bounds of warped columns."""
+        x, boxed, walled = x.copy(), self.boxed, self.walled
+        limit = 1 - np.minimum(margins[:, boxed], 0.5)
+        x[:, boxed] = np.clip(x[:, boxed], -limit, limit)
+        gaps = np.maximum(self.side * (x[:, walled] - self.wall), margins[:, walled])
+        x[:, walled] = self.wall + self.side * gaps
+        return x
 
     def forward(self, x: Floats) -> Floats:
         if not self:
@@ -63,13 +80,12 @@ class Warp:
         return self.log_slopes(u).sum(axis=1) if self else 0.0
 
 
-def choose_warp(x: Floats, weights: Floats, bounds: Floats) -> Warp:
-    """The warp under which one Gaussian fits the weighted points best."""
-    none = Warp.of(np.empty(0, dtype=np.int64), bounds)
+def choose_warp(x: Floats, weights: Floats, near: Ints, bounds: Floats) -> Warp:
+    """The warp under which one Gaussian fits the weighted points best, among columns `near`."""
+    none = Warp.none()
     mean = weights @ x
     sd = np.sqrt(weights @ (x - mean) ** 2)
-    near = np.flatnonzero((np.abs(bounds - mean).min(axis=0) < 3 * sd) & (sd > 0))
-    if not near.size or len(x) < 2 * x.shape[1] + 2:
+    if not near.size or not sd.all() or len(x) < 2 * x.shape[1] + 2:
         return none
     whole = Warp.of(near, bounds)
     u = whole.forward(x)

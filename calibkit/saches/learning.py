@@ -1,0 +1,84 @@
+"""What an epoch shows about the posterior, and about the holes in the mixture."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from calibkit.arrays import Floats
+from calibkit.saches import blend
+from calibkit.saches.block import Trace
+from calibkit.saches.climbing import Mode
+from calibkit.saches.cloud import Cloud, effective_size, normalised
+from calibkit.saches.fitting import MAX_COMPONENTS
+from calibkit.saches.mixture import Mixture, squared_norms
+from calibkit.saches.polish import Trials
+from calibkit.saches.survey import as_mixture
+
+_HOLE = np.log(12)
+"""A point lies in a hole if its importance weight is this far above those of typical points."""
+
+
+def recycled(trace: Trace, first_step: int = 0) -> Cloud:
+    """An epoch's points, rejected ones too, weighted by the time expected at each."""
+    rows, n = trace.held.shape
+    chance = trace.chance * (np.arange(rows) > first_step)[:, None]
+    places = trace.held[first_step:-1] * n + np.arange(n)
+    stays = np.bincount(places.ravel(), 1 - chance[first_step + 1 :].ravel(), rows * n)
+    weights = chance + stays.reshape(rows, n)
+    seen = weights > 1e-12
+    weights = weights[seen] / weights[seen].sum()
+    rate = np.clip(blend.rate_of(trace.travel), 1e-9, 1)
+    ess = n * (0.5 + (rows - 1 - first_step) * rate / (2 - rate))
+    independence = min(1.0, ess / effective_size(weights))
+    return Cloud(trace.candidates[seen], trace.log_likelihood[seen], weights, independence)
+
+
+def trials_in(trace: Trace) -> Trials | None:
+    rows = trace.rows_of("jump")
+    inside = np.isfinite(trace.log_prior[rows])
+    if not np.isfinite(trace.log_likelihood[rows]).any():
+        return None
+    columns = (trace.candidates, trace.log_likelihood, trace.log_prior, trace.log_forth)
+    return Trials(*(column[rows][inside] for column in columns)).levelled()
+
+
+def drift(trace: Trace) -> float:
+    """How far the walkers' log-likelihoods have shifted over the epoch, in standard errors."""
+    first, last = trace.path(trace.log_likelihood)[[0, -1]]
+    ranks = np.searchsorted(np.sort(np.r_[first, last]), [first, last])
+    change = (ranks[1] - ranks[0]) / (2 * len(first))
+    return float(abs(change.sum()) / np.sqrt(change @ change + 1e-3))
+
+
+def waiting_time(trials: Trials | None) -> float:
+    """Jumps for each independent draw, which rare heavy weights raise far above 1/acceptance."""
+    if trials is None:
+        return np.inf
+    return 2 * len(trials.x) / effective_size(normalised(trials.log_weights())) - 1
+
+
+def patched(
+    mixture: Mixture, x: Floats, log_target: Floats, weights: Floats, modes: list[Mode]
+) -> Mixture:
+    """The mixture with trial components at modes that it lacks, and over its deepest holes.
+
+    The next epoch explores them, and the next fit keeps those that hold mass.
+    """
+    log_weights = log_target - mixture.log_density(x)
+    level = weights @ log_weights
+    limit = level + _HOLE + 2 * np.sqrt(weights @ np.minimum(log_weights - level, 0) ** 2)
+    for mode in modes:
+        weighty = mode.log_mass > level + np.log(1e-4)
+        if weighty and mode.height - mixture.log_density(mode.x[None])[0] > limit:
+            mixture = mixture.joined(as_mixture([mode]).rewarped(mixture.warp), share=0.1)
+    deep = np.flatnonzero(log_weights > limit)
+    for _ in range(3):
+        if not deep.size or len(mixture) >= MAX_COMPONENTS:
+            break
+        depths = log_target[deep] - mixture.log_density(x[deep])
+        deepest = deep[depths.argmax()]
+        u = mixture.warp.forward(x[[deepest]])
+        nearest = mixture.shares(squared_norms(mixture.whiten(u)))[0].argmax(axis=0)
+        mixture = mixture.joined(replace(mixture.select(nearest), means=u), share=0.01)
+        deep = deep[log_target[deep] - mixture.log_density(x[deep]) > limit]
+    return mixture
