@@ -20,6 +20,7 @@ from calibkit.refinement.review import surrogate_likelihood
 from calibkit.results import Calibration, ParameterTable, ScreenSummary, Verdict
 
 logger = logging.getLogger(__name__)
+_DESIGNS = {"sobol": "scrambled Sobol", "halton": "scrambled Halton", "lhs": "Latin hypercube"}
 
 
 def calibrate_job(job: Job, until: str = "predict") -> Result | None:
@@ -112,7 +113,8 @@ def _methods(job: Job, result: Calibration) -> str:
     if runs is not None and check is not None:
         n_design = int((runs.batch == 0).sum())
         if isinstance(job.source, Simulation):
-            origin = f"the default parameters and a {job.method.design.method} design ({n_design})"
+            design = _DESIGNS.get(job.method.design.method, job.method.design.method)
+            origin = f"the default parameters and a {design} design ({n_design})"
         else:
             origin = "an imported ensemble"
         if len(runs.x) > n_design:
@@ -130,5 +132,9 @@ def _methods(job: Job, result: Calibration) -> str:
     sentences.append(
         f"{len(draws.pooled):,} posterior draws came from {sampler}, using "
         f"{draws.n_evaluations:,} likelihood evaluations."
+    )
+    really_run = job.method.raw or job.method.predictive.runs
+    sentences.append(
+        f"Posterior predictions came from the {'simulator' if really_run else 'surrogate'}."
     )
     return " ".join(sentences)

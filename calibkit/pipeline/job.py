@@ -49,6 +49,11 @@ def plan_runs(method: Method, d: int, n_workers: int) -> Plan:
     return Plan(design, batch, budget)
 
 
+def _batch_by_hand(method: Method, d: int) -> int:
+    """Larger than usual, since each batch is work for the user."""
+    return method.refinement.batch_size or max(4 * d, 12)
+
+
 def _rounded_up(batch: int, n_workers: int) -> int:
     return batch if n_workers <= 4 else -(-batch // n_workers) * n_workers
 
@@ -116,7 +121,7 @@ def start_job(
     """Match the model to the observations, by as few runs as will do."""
     seed = _settle_seed(method, stages)
     if isinstance(source, Ensemble):
-        plan = Plan(len(source.runs), max(4 * len(space), 12), len(source.runs))
+        plan = Plan(len(source.runs), _batch_by_hand(method, len(space)), len(source.runs))
         example = next((run for run in source.runs if run.outputs), None)
         if example is None:
             raise InputError("model.ensemble: no run has outputs; check the run ids in both tables")

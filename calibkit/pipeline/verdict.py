@@ -60,8 +60,8 @@ def _surrogate(job: Job, refinement: Refinement, predictions: Predictions) -> Fi
         remedy = "Remove `enabled = false` under [refinement]; the runs so far are kept."
     if refinement.settled:
         yield (
-            f"The surrogate's error moves the posterior by an estimated {error:.2f} sd at most, "
-            f"within the limit of {tolerance:g}."
+            f"The surrogate's error moves the posterior by an estimated {max(error, 0.01):.2f} sd "
+            f"or less, within the limit of {tolerance:g}."
         )
     elif error > tolerance:
         size = f"{error:.2f} sd" if error < 1 else "more than 1 sd"
@@ -121,7 +121,7 @@ def _screen(job: Job, result: Calibration) -> Findings:
             f"{screen.mass_removed_asked:.0%} of the posterior."
         )
     else:
-        yield f"The screen removes an estimated {screen.mass_removed:.1%} of the posterior."
+        yield f"The screen removes less than {MAX_MASS_REMOVED:.0%} of the posterior."
 
 
 def _fit(result: Calibration, predictions: Predictions) -> Findings:
@@ -135,7 +135,7 @@ def _fit(result: Calibration, predictions: Predictions) -> Findings:
             yield _Caution(
                 f"Predictions of the {which} values are {scores.dispersion}: their 90% intervals "
                 f"cover {scores.coverage:.0%}.",
-                "Try other error models with `calibkit compare`.",
+                "Hold some values out, and try other error models with `calibkit compare`.",
             )
 
 
