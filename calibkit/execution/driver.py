@@ -21,14 +21,14 @@ from calibkit.execution.dispatch import Dispatch
 from calibkit.execution.tasks import Outcome, Parcel
 from calibkit.execution.workers import Workers
 from calibkit.parameters import ParameterSpace
+from calibkit.records import fingerprint
 from calibkit.saches.sampler import Sampler, Work
 from calibkit.sampling import evaluate, read_options
 from calibkit.seeds import resolve_seed
 from calibkit.simulators.base import RunError, RunKilledError
-from calibkit.simulators.code_hashes import hash_callable
+from calibkit.simulators.pickling import hash_callable
 from calibkit.storage.checkpoints import Checkpoints
 from calibkit.storage.faults import summarise
-from calibkit.storage.records import fingerprint
 
 _TASK_SECONDS = 0.02
 """Cheap evaluations travel in blocks of about this much work, which dwarfs a message's cost."""
@@ -121,7 +121,7 @@ class _Driver:
         if not (room := dispatch.room):
             return
         limit = max(1, int(blocks * _TASK_SECONDS / self._seconds_per_point))
-        pieces, wanted = [], room * limit
+        pieces, wanted = list[Work](), room * limit
         while wanted > 0 or (self._vectorized and len(pieces) < room):
             if (work := self._sampler.ask(wanted)) is None:
                 break

@@ -11,9 +11,12 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, NoReturn
 
 from calibkit.errors import InputError
+from calibkit.execution.stopping import Stop
 from calibkit.execution.supervisor import Link
 
 if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
     from calibkit.execution.mpi import Ranks
     from calibkit.execution.settings import ExecutionSettings
     from calibkit.execution.transports import Transport
@@ -44,7 +47,7 @@ def run_on_ranks(main: Callable[[], int]) -> int:
         traceback.print_exc()
     finally:
         if link:
-            link.report_exit(status)
+            link.report_exit(status, Stop.ever_signalled)
         _release(ranks, status)
     return status
 
@@ -62,20 +65,9 @@ def join_ranks(settings: "ExecutionSettings") -> "Transport":
 @cache
 def _coordinate() -> "Ranks | None":
     """Returns on rank 0 only. The others serve, and then exit."""
-    try:
-        from calibkit.execution import mpi
-    except (ImportError, RuntimeError) as error:
-        raise InputError(
-            "no MPI library was found; load your site's MPI module, or install calibkit[mpich] "
-            f"({str(error).splitlines()[0]})"
-        ) from None
-    world = mpi.MPI.COMM_WORLD
-    if launched_ranks() not in (0, world.size):
-        raise InputError(
-            f"the launcher started {launched_ranks()} tasks, but MPI reports {world.size}, so the "
-            f"launcher does not belong to the MPI library in use ({mpi.MPI.get_vendor()[0]}); use "
-            "that library's mpiexec, or srun --mpi=pmi2 or --mpi=pmix"
-        )
+    world = _start_mpi()
+    from calibkit.execution import mpi
+
     if world.size == 1:
         return None
     if world.rank == 0:
@@ -91,6 +83,32 @@ def _coordinate() -> "Ranks | None":
         traceback.print_exc()
         _abort(1)
     raise SystemExit(0)
+
+
+def _start_mpi() -> "Intracomm":
+    import mpi4py
+
+    mpi4py.rc(initialize=False, finalize=True)
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            "no MPI library was found; load your site's MPI module, or install calibkit[mpich] "
+            f"({str(error).splitlines()[0]})"
+        ) from None
+    vendor = MPI.get_vendor()[0]
+    # Under Open MPI's launcher, other libraries abort on starting with no hint of the cause.
+    foreign = _SIZE_VARIABLES[0] in os.environ and vendor != "Open MPI"
+    if not foreign and not MPI.Is_initialized():
+        MPI.Init_thread(MPI.THREAD_FUNNELED)
+    size = 1 if foreign else MPI.COMM_WORLD.size
+    if foreign or launched_ranks() not in (0, size):
+        raise InputError(
+            f"the launcher started {launched_ranks() or 1} tasks, but MPI reports {size}, so the "
+            f"launcher does not belong to the MPI library in use ({vendor}); use that library's "
+            "mpiexec, or srun --mpi=pmi2 or --mpi=pmix"
+        )
+    return MPI.COMM_WORLD
 
 
 def _release_at_exit(ranks: "Ranks") -> None:

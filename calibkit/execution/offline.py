@@ -13,8 +13,7 @@ from calibkit.simulators.base import RunError, RunKilledError
 
 _RUN_ALL = f"""\
 #!/bin/sh
-# sh run_all.sh        makes every run that has not ended, one after another.
-# sh run_all.sh K N    makes share K of N (K from 1), so that N jobs can work side by side.
+# See README.txt.
 cd "$(dirname "$0")" || exit
 count=0
 for script in runs/*/{folders.SCRIPT}; do
@@ -22,10 +21,20 @@ for script in runs/*/{folders.SCRIPT}; do
     count=$((count + 1))
 done
 """
+_README = f"""\
+Runs for calibkit. Copy this folder whole, keeping its links (tar, or rsync -a), and start:
+
+  sh run_all.sh              every run that has not ended, one after another
+  sh run_all.sh K N          share K of N (K from 1), so that N jobs can work side by side
+  sh runs/ID/{folders.SCRIPT}     one run
+
+Copy it back and give it to `calibkit import`, as often as you like; unfinished runs stay pending.
+parameters.csv lists the runs, and files/ holds the model's files from the study's folder.
+"""
 
 
 def export_pending(runner: Runner, bundle: Path) -> list[str]:
-    """Write the pending runs to `bundle`, and return their ids. Runs that it has stay as they are."""
+    """Write the pending runs to `bundle`, and return their ids. Runs in it are left alone."""
     store = runner.store
     if not (pending := store.ledger.pending):
         return []
@@ -34,6 +43,7 @@ def export_pending(runner: Runner, bundle: Path) -> list[str]:
     bundle = bundle.resolve()
     bundle.mkdir(parents=True, exist_ok=True)
     (bundle / "run_all.sh").write_text(_RUN_ALL)
+    (bundle / "README.txt").write_text(_README)
     assert store.home is not None
     copies = bundle / "files" / store.home.name
     for run in pending:
@@ -80,10 +90,9 @@ def import_results(runner: Runner, source: Path) -> dict[str, Any]:
 
 
 def _import_run(runner: Runner, folder: Path) -> str:
-    ending = folders.read_ending(folder)
+    if (ending := folders.read_ending(folder)) is None:
+        return "unfinished"
     try:
-        if ending is None:
-            return "unfinished"
         record_run(runner.store, folder.name, folder, ending)
     except RunError as error:
         # Only SIGKILL is likely to be the run's own doing, through the memory that it takes.

@@ -7,17 +7,18 @@ runs/<setup>/run-<hash>/            the folder of one run
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
+from calibkit.records import fingerprint
 from calibkit.series import Outputs
 from calibkit.simulators import folders
 from calibkit.simulators.base import Simulator
 from calibkit.storage.ledger import Ledger
-from calibkit.storage.records import fingerprint
 from calibkit.storage.watchlist import Watchlist
 
 logger = logging.getLogger(__name__)
@@ -32,18 +33,19 @@ class RunStore:
         self.home: Path | None = None
         self._setup = ""
         self._watchlist: Watchlist | None = None
-        self._asked_at = float("inf")
+        self._asked_at = math.inf
         if folder is None:
             self.ledger = Ledger(None)
             return
         # Changed files lead on to a new setup, so undoing the change finds the old runs again.
-        self._setup, changed = simulator.setup, {}
+        self._setup, changed = simulator.setup, dict[Path, str]()
         while True:
             self.home = folder.resolve() / "runs" / self._setup[:12]
             self._watchlist = Watchlist(self.home / "files.jsonl", simulator.base)
             if not (newly := self._changed()):
                 break
             changed |= newly
+            self._disown_runs_since(newly)
             self._setup = fingerprint(self._setup, sorted((p.name, h) for p, h in newly.items()))
         if changed and not self.home.exists():
             logger.warning(
@@ -106,12 +108,21 @@ class RunStore:
             self._watchlist.remove(filter(self._is_fresh, changed))
             changed = self._changed()
         if changed:
+            self._disown_runs_since(changed)
             raise InputError(
                 f"{next(iter(changed))} changed while the model was running, and runs from before "
                 "and after must not mix; restore it to go on, repeat the command to start afresh, "
                 "or list it in model.ignore"
             )
         self._watchlist.add(path for path in files_read if not self._is_fresh(path))
+
+    def _disown_runs_since(self, changed: Iterable[Path]) -> None:
+        """Folders of runs that may have met the changed files must never be read back."""
+        assert self.home is not None
+        since = min((path.stat().st_ctime for path in changed if path.exists()), default=math.inf)
+        for ending in self.home.glob(f"run-*/{folders.ENDING}"):
+            if ending.stat().st_mtime >= since:
+                ending.unlink()
 
     def _changed(self) -> dict[Path, str]:
         assert self._watchlist is not None

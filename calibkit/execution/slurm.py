@@ -94,6 +94,11 @@ class SlurmBatch:
             tries = self._losses if lost else self._failures
             tries[run_id] += 1
             if tries[run_id] >= (MAX_LOSSES if lost else self._workers.settings.retries + 1):
+                if not (folder / folders.STDOUT).exists():
+                    raise InputError(
+                        f"Slurm's jobs keep ending before their runs start ({log or 'no log'}); "
+                        "check execution.slurm, and that the nodes share the output folder"
+                    ) from None
                 self._store.finish(run_id, None, str(error), ending.seconds if ending else 0.0)
                 return
             (folder / folders.ENDING).unlink(missing_ok=True)
@@ -144,14 +149,15 @@ class SlurmBatch:
         )
         script.write_text(text, "utf-8")
         write_atomically(listing, "\n".join(run_ids).encode())
+        logs = f"{str(self._jobs).replace('%', '%%')}/{name}_%a.log"
         answer = _slurm(
             "sbatch",
             *self._settings.options,
             f"--job-name={name}",
             f"--array=0-{len(run_ids) - 1}",
             f"--chdir={self._jobs}",
-            f"--output={name}_%a.log",
-            f"--error={name}_%a.log",
+            f"--output={logs}",
+            f"--error={logs}",
             str(script),
         )
         if answer.returncode == 0:

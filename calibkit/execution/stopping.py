@@ -17,6 +17,9 @@ class Stop:
     the state in memory is wanted for a checkpoint, and the signal waits for the next `check`.
     """
 
+    ever_signalled = False
+    """Whether any instance in this process has had the signal."""
+
     def __init__(self, wall_time: float | None) -> None:
         self.deferred = False
         self._wall_time = wall_time
@@ -46,5 +49,6 @@ class Stop:
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         # A launcher and a scheduler may both send one; the second must not cut the clean-up short.
         first, self.signalled = not self.signalled, True
+        Stop.ever_signalled = True
         if first and not self.deferred:
             self.check()

@@ -42,16 +42,19 @@ class Link:
         self._heartbeat.touch()
         return kept_fresh(self._heartbeat)
 
-    def report_exit(self, status: int) -> None:
-        self._heartbeat.rename(self.folder / f"exit.{status}")  # which works on a full disk
+    def report_exit(self, status: int, signalled: bool) -> None:
+        name = f"{'signalled' if signalled else 'finished'}.{status}"
+        self._heartbeat.rename(self.folder / name)  # which works on a full disk
 
     def last_beat(self) -> int | None:
         with suppress(FileNotFoundError):
             return self._heartbeat.stat().st_mtime_ns
         return None
 
-    def exit_status(self) -> int | None:
-        return next((int(path.suffix[1:]) for path in self.folder.glob("exit.*")), None)
+    def exit_status(self, signalled: bool = True) -> int | None:
+        """None if there is none, or if it came of a SIGTERM and `signalled` is false."""
+        reports = self.folder.glob("*.*" if signalled else "finished.*")
+        return next((int(path.suffix[1:]) for path in reports), None)
 
 
 def supervise(
@@ -81,11 +84,12 @@ def supervise(
             with tempfile.TemporaryDirectory(prefix=".supervisor-", dir=folder) as shared:
                 link = Link(Path(shared).absolute())
                 fault = _launch(command, link, silence, signals)
-                if (status := link.exit_status()) is not None:
+                # A SIGTERM that this process did not get is a launcher's answer to a dead rank.
+                if (status := link.exit_status(bool(signals))) is not None:
                     return status
                 if signals:
                     raise PausedError("stopped by a signal; repeat the command to go on")
-                if link.last_beat() is None and not _saved_work(folder):
+                if not any(link.folder.iterdir()) and not before:
                     raise InputError(f"the ranks did not start: {fault}; see the messages above")
             FaultLog(folder).add(f"{fault}; all ranks were restarted from what was saved")
             idle_launches = idle_launches + 1 if _saved_work(folder) == before else 0
@@ -102,7 +106,8 @@ def _launch(command: Sequence[str], link: Link, silence: float, signals: list[in
         beat, quiet = None, 0.0
         while not signals:
             with suppress(subprocess.TimeoutExpired):
-                return f"an MPI rank died or was given up (mpiexec {describe_exit(tree.root.wait(0.5))})"
+                ending = describe_exit(tree.root.wait(0.5))
+                return f"an MPI rank died or was given up (mpiexec {ending})"
             # Counting looks, not reading the clock, forgives a suspension of the whole machine.
             previous, beat = beat, link.last_beat()
             quiet = quiet + 0.5 if beat == previous else 0.0

@@ -9,10 +9,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-import cloudpickle
-
 from calibkit.errors import InputError
 from calibkit.simulators.base import RunError, RunKilledError
+from calibkit.simulators.pickling import dumps
 
 
 class Parcel:
@@ -29,7 +28,7 @@ class Parcel:
     @cached_property
     def payload(self) -> bytes:
         try:
-            return cloudpickle.dumps(self.function)
+            return dumps(self.function)
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(
                 f"the model cannot be sent to workers ({error}); open files, locks and "
@@ -109,8 +108,8 @@ def call(function: Callable[[Any], Any], task: Task) -> Outcome:
 def _pickled(error: Exception) -> bytes:
     note = "On a worker:\n" + "".join(traceback.format_exception(error)).rstrip()
     try:
-        copy = pickle.loads(cloudpickle.dumps(error))
+        copy = pickle.loads(dumps(error))
     except Exception:
         copy = RuntimeError(f"{type(error).__name__}: {error}")
     copy.add_note(note)
-    return cloudpickle.dumps(copy)
+    return dumps(copy)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from calibkit.arrays import Floats
 from calibkit.parameters import ParameterSpace
+from calibkit.records import fingerprint
 from calibkit.series import Outputs
-from calibkit.storage.records import fingerprint
 
 
 class RunError(Exception):

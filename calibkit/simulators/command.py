@@ -13,6 +13,7 @@ from pathlib import Path
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
 from calibkit.parameters import ParameterSpace
+from calibkit.records import fingerprint
 from calibkit.series import Outputs
 from calibkit.simulators import folders
 from calibkit.simulators.base import RunError, Simulator, is_disk_full, layout_hash
@@ -25,7 +26,6 @@ from calibkit.simulators.dependencies import (
 from calibkit.simulators.model_inputs import ModelInputs
 from calibkit.simulators.processes import ProcessTree, child_environment
 from calibkit.simulators.settings import ModelSettings
-from calibkit.storage.records import fingerprint
 
 
 class CommandSimulator(Simulator):

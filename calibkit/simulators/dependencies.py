@@ -38,7 +38,8 @@ def noting_reads(found: set[Path], base: Path) -> Iterator[None]:
     Python's audit events tell; files that compiled code opens by itself are not seen.
     """
     _listen()
-    _watch.read, _watch.written = read, written = set(), set()
+    read, written = set[str](), set[str]()
+    _watch.read, _watch.written = read, written
     try:
         yield
     finally:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from calibkit.records import fingerprint
 from calibkit.simulators.base import (
     RunError,
     RunKilledError,
@@ -15,7 +16,6 @@ from calibkit.simulators.base import (
     describe_timeout,
     killed_from_outside,
 )
-from calibkit.storage.records import fingerprint
 
 STDOUT, STDERR, ENDING, SCRIPT = "stdout.log", "stderr.log", "calibkit.exit", "calibkit.sh"
 RESERVED = (STDOUT, STDERR, ENDING, SCRIPT)

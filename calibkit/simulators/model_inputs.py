@@ -8,12 +8,12 @@ import numpy as np
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
 from calibkit.parameters import ParameterSpace
+from calibkit.records import fingerprint
 from calibkit.simulators.base import RunError
 from calibkit.simulators.formats import FieldOverflowError
 from calibkit.simulators.parameter_files import ParameterFile
 from calibkit.simulators.settings import ModelSettings
 from calibkit.simulators.templates import Field, Template
-from calibkit.storage.records import fingerprint
 
 # Bytes that are not UTF-8, and line endings, reach the model as they were.
 _CODEC = ("utf-8-sig", "surrogateescape")

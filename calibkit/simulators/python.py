@@ -10,20 +10,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from calibkit.arrays import Floats
 from calibkit.errors import InputError, PausedError
 from calibkit.observations import as_outputs
 from calibkit.parameters import ParameterSpace
+from calibkit.records import fingerprint
 from calibkit.series import Outputs
 from calibkit.simulators.base import RunError, Simulator, is_disk_full, layout_hash
-from calibkit.simulators.code_hashes import hash_callable
 from calibkit.simulators.dependencies import noting_reads
 from calibkit.simulators.folders import hash_contents
 from calibkit.simulators.functions import PythonFunction, describe_exception
-from calibkit.storage.records import fingerprint
+from calibkit.simulators.pickling import dumps, hash_callable
 
 JOB_FILE = "job.pickle"
 RESULT_FILE = "result.h5"
@@ -61,7 +60,7 @@ class PythonSimulator(Simulator):
         return self.without_ignored(found)
 
     def prepare(self, x: Floats, folder: Path, copies: Path | None = None) -> list[str]:
-        (folder / JOB_FILE).write_bytes(cloudpickle.dumps((self, x)))
+        (folder / JOB_FILE).write_bytes(dumps((self, x)))
         return [sys.executable, "-m", "calibkit.simulators.job"]
 
     def collect(self, folder: Path) -> Outputs:

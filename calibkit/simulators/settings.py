@@ -58,26 +58,36 @@ InputFile = Annotated[InputPath, AfterValidator(_file)]
 
 class ParameterFileSettings(Section):
     source: InputFile
-    set: dict[str, str] = Field({}, description='Parameter for each "variable" or "variable[3]".')
-    scale: dict[str, str] = Field({}, description="The same, to multiply the file's values by.")
-    labels: str | None = Field(None, description="A variable of names to index by, as pftname.")
+    set: dict[str, str] = Field(
+        default={}, description='Parameter for each "variable" or "variable[3]".'
+    )
+    scale: dict[str, str] = Field(
+        default={}, description="The same, to multiply the file's values by."
+    )
+    labels: str | None = Field(
+        default=None, description="A variable of names to index by, as pftname."
+    )
 
 
 class ModelSettings(Section):
-    python: PythonFunction | None = Field(None, description='"model.py:function"')
-    options: dict[str, Any] = Field({}, description="Keyword arguments of the function.")
+    python: PythonFunction | None = Field(default=None, description='"model.py:function"')
+    options: dict[str, Any] = Field(default={}, description="Keyword arguments of the function.")
 
-    command: tuple[str, ...] | None = Field(None, min_length=1)
-    templates: dict[RunFile, InputFile] = {}
-    parameter_files: dict[RunFile, ParameterFileSettings] = {}
+    command: tuple[str, ...] | None = Field(default=None, min_length=1)
+    templates: dict[RunFile, InputFile] = Field(default={}, description="By name in the run.")
+    parameter_files: dict[RunFile, ParameterFileSettings] = Field(default={})
     output: Annotated[tuple[OutputSettings, ...], BeforeValidator(_listed)] = ()
-    threads: PositiveInt | None = Field(None, description="OMP_NUM_THREADS of the command.")
-    keep: Literal["all", "failed"] = Field("all", description="Which run folders to keep.")
-    scratch: InputPath | None = Field(None, description="Where runs that are not kept are made.")
+    threads: PositiveInt | None = Field(default=None, description="OMP_NUM_THREADS of the command.")
+    keep: Literal["all", "failed"] = Field(default="all", description="Which run folders to keep.")
+    scratch: InputPath | None = Field(
+        default=None, description="Where runs that are not kept are made."
+    )
 
-    inputs: dict[RunFile, InputPath] = Field({}, description="Files that the model is given.")
+    inputs: dict[RunFile, InputPath] = Field(
+        default={}, description="Files that the model is given."
+    )
     timeout: Duration | None = None
-    ignore: tuple[str, ...] = Field((), description="Files whose changes retire no runs.")
+    ignore: tuple[str, ...] = Field(default=(), description="Files whose changes retire no runs.")
 
     ensemble: EnsembleSettings | None = None
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from calibkit.arrays import Floats
+from calibkit.records import fingerprint, from_tree, to_tree
 from calibkit.series import Output, Outputs
 from calibkit.storage.journal import Journal, Record
-from calibkit.storage.records import fingerprint, from_tree, to_tree
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from calibkit.records import fingerprint
 from calibkit.storage.journal import Journal, Record
-from calibkit.storage.records import fingerprint
 
 
 class Watchlist:
-    """Files with their hashes. They are looked for relative to `base` first, so studies can move."""
+    """Files with their hashes. They are sought relative to `base` first, so studies can move."""
 
     def __init__(self, path: Path, base: Path) -> None:
         self._journal = Journal(path)

@@ -1,6 +1,8 @@
-"""Telling whether a Python callable is the same as in an earlier process."""
+"""Python callables in other processes: sending them there, and knowing them again."""
 
 import hashlib
+import io
+import marshal
 import pickle
 import sys
 import types
@@ -9,8 +11,24 @@ from typing import Any
 
 import cloudpickle
 
+from calibkit.records import fingerprint
 from calibkit.simulators.dependencies import is_users_file
-from calibkit.storage.records import fingerprint
+
+
+def dumps(value: Any) -> bytes:
+    """A pickle of anything, closures included."""
+    buffer = io.BytesIO()
+    _Sender(buffer).dump(value)
+    return buffer.getvalue()
+
+
+class _Sender(cloudpickle.Pickler):
+    """Keeps the file names of code, which cloudpickle drops and tracebacks need."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
 
 
 def hash_callable(function: Any) -> str:

@@ -1,0 +1,1 @@
+from tests.execution.processes import leaves_no_process  # noqa: F401
