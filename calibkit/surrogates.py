@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from calibkit.arrays import Floats, Model
 from calibkit.errors import InputError
 from calibkit.parameters import ParameterSpace
+from calibkit.progress import report_progress
 from calibkit.seeds import resolve_seed, stream
 from calibkit.surrogate_settings import SurrogateSettings
 from calibkit_surrogates import chaospy_bridge, gpy_export
@@ -116,7 +118,8 @@ def fit_surrogate(
     seed = resolve_seed(seed)
     checked = _check_options(kind, options)
     scaled, outputs = _check_runs(space, x, y)
-    emulator = fit_emulator(scaled, outputs, _marginals(space), checked, stream(seed, "surrogate"))
+    rng, progress = stream(seed, "surrogate"), partial(report_progress, "Fitting the surrogate")
+    emulator = fit_emulator(scaled, outputs, _marginals(space), checked, rng, progress)
     return Surrogate(space, emulator, seed)
 
 

@@ -47,15 +47,16 @@ class Emulator:
         return widen(in_chunks(self.model, x), self.varying, self.constants)
 
     def predict_std(self, x: Floats) -> Floats:
-        return widen(in_chunks(self._std, x), self.varying, np.abs(0 * self.constants))
+        std = in_chunks(self._rms_error, x) * self.assessment.bars.stretch
+        return widen(std, self.varying, np.abs(0 * self.constants))
 
     def error_scale(self, x: Floats) -> Floats:
-        """The rms over outputs of the error's sd over the held-out RMSE, (n,)."""
+        """The rms over outputs of the expected error over the held-out RMSE, (n,)."""
         errors = self.assessment.held_out_errors
         weights = np.divide(1, np.count_nonzero(errors) * errors**2, 0 * errors, where=errors > 0)
-        return np.sqrt(in_chunks(lambda chunk: self._std(chunk) ** 2 @ weights, x))
+        return np.sqrt(in_chunks(lambda chunk: self._rms_error(chunk) ** 2 @ weights, x))
 
-    def _std(self, x: Floats) -> Floats:
+    def _rms_error(self, x: Floats) -> Floats:
         std, transform = self.assessment.bars(self.model.relative_variance(x)), self.model.transform
         return std if transform.knee is None else std * transform.slope(self.model(x))
 
@@ -81,7 +82,12 @@ class Emulator:
 
 
 def fit_emulator(
-    x: Floats, y: Floats, marginals: Sequence[Marginal], options: Options, rng: np.random.Generator
+    x: Floats,
+    y: Floats,
+    marginals: Sequence[Marginal],
+    options: Options,
+    rng: np.random.Generator,
+    progress: Callable[[float, float], None] = lambda done, total: None,
 ) -> Emulator:
     """Fit to inputs (n, d) and outputs (n, m). Values of `y` that are not finite are missing."""
     training = Training.prepare(x, y, rng)
@@ -90,10 +96,16 @@ def fit_emulator(
         assessment = Assessment.of_constants(training)
         return Emulator(nothing, training.varying, training.constants, assessment)
     search = Search(training, marginals, options)
+    # The search takes about as long as all the fits after it.
+    folds = [-1] if options.effort == "quick" else range(-1, len(search.tests))
+    progress(0, 2 * len(folds))
     trial = search.best()
+    for done, fold in enumerate(folds, len(folds) + 1):
+        trial.fit(fold)
+        progress(done, 2 * len(folds))
     assess = partial(Assessment.of, trial, search.tests, training)
     return Emulator(
-        trial[-1].outcome.model,
+        trial.fit(-1).outcome.model,
         training.varying,
         training.constants,
         assess if options.effort == "quick" else assess(),

@@ -13,7 +13,7 @@ _FLOORS = np.array([1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 30.0])
 
 @dataclass(frozen=True)
 class ErrorBars:
-    """An output's error has the sd `sizes * sqrt(relative variance + floor)`.
+    """An output's error has the rms `sizes * sqrt(relative variance + floor)`.
 
     The model gives the relative variance. The floor stands for what it leaves out, such as the
     components that were dropped.
@@ -21,6 +21,8 @@ class ErrorBars:
 
     sizes: Floats
     floor: float
+    stretch: float = 1.0
+    """Errors are seldom normal. With this factor, 1.96 of those sds hold 95% of them."""
 
     @classmethod
     def calibrate(cls, residuals: Floats, relative_variance: Floats) -> Self:
@@ -38,9 +40,10 @@ class ErrorBars:
         floor = float(min(_FLOORS, key=deviance))
         bars = cls(np.sqrt(mean_square(floor)), floor)
         scores = np.abs(residuals / bars(relative_variance))[present]
-        # Errors are seldom normal. Bars are widened if 95% would not fit, and never narrowed.
-        widening = np.quantile(scores, 0.95, method="higher") / Z_95 if scores.size else 1.0
-        return cls(bars.sizes * max(widening, 1.0), floor)
+        stretch = np.quantile(scores, 0.95, method="weibull") / Z_95 if scores.size else 1.0
+        # A few runs have not shown the tail, and cannot justify narrower bars.
+        least = 0.3 if len(residuals) >= 40 else 1.0
+        return cls(bars.sizes, floor, max(float(stretch), least))
 
     def __call__(self, relative_variance: Floats) -> Floats:
         return self.sizes * np.sqrt(relative_variance + self.floor)
@@ -51,5 +54,5 @@ def cross_coverage(residuals: Floats, relative_variance: Floats, halves: Ints) -
     inside = np.zeros(residuals.shape, dtype=bool)
     for own in (halves == 0, halves == 1):
         bars = ErrorBars.calibrate(residuals[~own], relative_variance[~own])
-        inside[own] = np.abs(residuals[own]) <= Z_95 * bars(relative_variance[own])
+        inside[own] = np.abs(residuals[own]) <= Z_95 * bars.stretch * bars(relative_variance[own])
     return float(inside.sum() / np.isfinite(residuals).sum())

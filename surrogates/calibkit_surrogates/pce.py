@@ -78,8 +78,14 @@ class Chaos:
         strength = np.linalg.norm(coefficients, axis=1)
         importance = strength @ (terms > 0)
         importance += importance.mean() / 20
+        parents = np.concatenate([terms, 0 * terms[:1]])
         promise = np.outer(np.append(strength, 1e3 * strength.sum()), importance)
-        found = neighbours(np.concatenate([terms, 0 * terms[:1]]), promise, limit)
+        found = neighbours(parents, promise, limit)
+        if 2 * len(found) < limit:
+            # There is room to look a step further, past terms that happen to be weak.
+            parents = np.concatenate([parents, found])
+            further = neighbours(parents, np.ones(parents.shape), limit - len(found))
+            found = np.concatenate([found, further])
         return found[within(found, self.polynomials.shape[1] - 1, self.q_norm)]
 
     def condition(self, x: Floats, z: Floats) -> "Expansion":

@@ -10,8 +10,9 @@ from calibkit_surrogates.arrays import Floats, Ints
 from calibkit_surrogates.learner import Learner
 from calibkit_surrogates.model import Model, Part
 from calibkit_surrogates.outputs import Transform, principal_axes, useful_components
-from calibkit_surrogates.training import Training, fill_gaps
+from calibkit_surrogates.training import fill_gaps
 
+_BASIS_RUNS = 1000
 _LEARNING_COMPONENTS = 60
 
 Group = tuple[Ints, Learner]
@@ -21,17 +22,18 @@ Group = tuple[Ints, Learner]
 class Fold:
     """Transformed runs, of which those in `test` have no say in bases or hyperparameters."""
 
-    def __init__(self, training: Training, transform: Transform, test: Ints) -> None:
-        self.x, self.transform, self.test = training.x, transform, test
+    def __init__(self, x: Floats, t: Floats, transform: Transform, test: Ints) -> None:
+        self.x, self.transform, self.test = x, transform, test
         self.train = np.delete(np.arange(len(self.x)), test)
-        self.t = fill_gaps(self.x, transform.forward(training.y), self.train)
+        self.t = fill_gaps(x, t, self.train)
         self._reduced: dict[bytes, tuple[Floats, Floats, Floats]] = {}
 
     def reduce(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
         """Scores of all runs, with the axes and the centre that they refer to."""
         if (key := columns.tobytes()) not in self._reduced:
             t = self.t[:, columns]
-            axes, centre = principal_axes(t[self.train]), t[self.train].mean(axis=0)
+            sample = t[self.train[:_BASIS_RUNS]]
+            axes, centre = principal_axes(sample), sample.mean(axis=0)
             self._reduced[key] = (t - centre) @ axes.T, axes, centre
         return self._reduced[key]
 
@@ -86,11 +88,11 @@ class Trial:
         self._make = make
         self._fits: dict[int, Fit] = {}
 
-    def __getitem__(self, fold: int) -> Fit:
+    def fit(self, fold: int) -> Fit:
         if fold not in self._fits:
             self._fits[fold] = self._make(fold)
         return self._fits[fold]
 
     def then(self, step: Callable[[Fit], list[Group]]) -> "Trial":
         """The trial that learns again, from the starts that `step` makes of this one's fits."""
-        return Trial(lambda fold: Fit(self[fold].fold, step(self[fold])))
+        return Trial(lambda fold: Fit(self.fit(fold).fold, step(self.fit(fold))))

@@ -45,7 +45,7 @@ class Assessment:
 
     @classmethod
     def of(cls, trial: Trial, tests: list[Ints], training: Training) -> Self:
-        final, outcomes = trial[-1].outcome, [trial[i].outcome for i in range(len(tests))]
+        final, outcomes = trial.fit(-1).outcome, [trial.fit(i).outcome for i in range(len(tests))]
         # Repeated runs are scored one by one, so that their scatter is part of the error.
         place, tested = np.full(len(training.x), -1), np.concatenate(tests)
         place[tested] = np.arange(len(tested))
