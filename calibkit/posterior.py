@@ -1,12 +1,12 @@
 """The likelihood of a model's parameters and its error model's, given the observations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from calibkit.arrays import Bools, Floats, Model
+from calibkit.arrays import Bools, Floats, Ints, Model
 from calibkit.noise import ErrorModel
 from calibkit.parameters import ParameterSpace
 from calibkit.series import Series
@@ -37,6 +37,11 @@ class Problem:
         """The model's parameters and the error model's."""
         return points[..., : len(self.space)], points[..., len(self.space) :]
 
+    def chunks(self, rows: Ints) -> Iterator[Ints]:
+        """`rows` in pieces whose outputs are few enough to hold at once."""
+        step = max(16, _CHUNK_VALUES // self.n_outputs)
+        return (rows[start : start + step] for start in range(0, len(rows), step))
+
     def log_likelihood_of(self, outputs: Floats, theta: Floats) -> Floats:
         """Log-likelihoods of outputs (n, m) under one setting (k,) of the error model."""
         return self.error_model.log_likelihood(outputs, np.tile(theta, (len(outputs), 1)))
@@ -65,9 +70,7 @@ class LogLikelihood:
         rows = np.arange(len(x))
         for contains in self.regions:
             rows = rows[contains(x[rows])]
-        step = max(16, _CHUNK_VALUES // self.problem.n_outputs)
-        for start in range(0, len(rows), step):
-            chunk = rows[start : start + step]
+        for chunk in self.problem.chunks(rows):
             result[chunk] = self._inside(x[chunk], theta[chunk])
         return result
 

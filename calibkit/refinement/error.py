@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from calibkit.arrays import Floats
-from calibkit.posterior import LogLikelihood, ModelError, Problem
+from calibkit.posterior import LogLikelihood, ModelError
 from calibkit.refinement.ranking import Ranking
 from calibkit.refinement.stand_in import StandIn
 
@@ -43,7 +43,6 @@ def error_field(stand_in: StandIn, x: Floats) -> Floats:
 
 
 def possible_shift(
-    problem: Problem,
     likelihood: LogLikelihood,
     draws: Floats,
     field: Floats,
@@ -55,14 +54,17 @@ def possible_shift(
     Each trial adds one realisation of the error to the surrogate, which gives a simulator that
     the runs cannot rule out, and reweights the draws to that simulator's posterior.
     """
+    problem = likelihood.problem
     x, theta = problem.split(draws)
-    outputs, sampled = likelihood.model(x), likelihood(draws)
+    amplitudes = field @ rng.standard_normal((_PLAUSIBLE_SIMULATORS, field.shape[1], len(modes)))
+    plausible = np.empty((_PLAUSIBLE_SIMULATORS, len(draws)))
+    for rows in problem.chunks(np.arange(len(draws))):
+        outputs = likelihood.model(x[rows])
+        for trial, amplitude in enumerate(amplitudes):
+            perturbed = outputs + amplitude[rows] @ modes
+            plausible[trial, rows] = problem.error_model.log_likelihood(perturbed, theta[rows])
     scaled = problem.joint_space.to_scaled(draws)
-    shifts = []
-    for _ in range(_PLAUSIBLE_SIMULATORS):
-        error = field @ rng.standard_normal((field.shape[1], len(modes))) @ modes
-        plausible = problem.error_model.log_likelihood(outputs + error, theta)
-        shifts.append(reweighting_shift(scaled, plausible - sampled))
+    shifts = [reweighting_shift(scaled, weights) for weights in plausible - likelihood(draws)]
     return float(np.mean(shifts) + _NORMAL_90 * np.std(shifts))
 
 

@@ -52,9 +52,10 @@ def review_stand_in(
     probes = _thinned(draws)
     x, thetas = problem.split(probes)
     theta = np.median(thetas, axis=0)
-    floor = float(np.quantile(problem.log_likelihood_of(stand_in.predict(x), theta), 0.02)) - 1
+    at_theta = np.column_stack([x, np.tile(theta, (len(x), 1))])
+    floor = float(np.quantile(LogLikelihood(problem, stand_in.predict)(at_theta), 0.02)) - 1
     field, modes = error.error_field(stand_in, x), error.error_modes(ranking, stand_in)
-    shift = error.possible_shift(problem, likelihood, probes, field, modes, stream(seed, "shift"))
+    shift = error.possible_shift(likelihood, probes, field, modes, stream(seed, "shift"))
 
     if shift < 2 * tolerance:
         # Reweighting sees only where the draws are. A tail or mode that the surrogate wrongly
