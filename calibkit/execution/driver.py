@@ -18,14 +18,14 @@ from calibkit.arrays import Floats
 from calibkit.draws import Draws
 from calibkit.errors import InputError, PausedError
 from calibkit.execution.dispatch import Dispatch
+from calibkit.execution.evaluation import evaluate_pieces
 from calibkit.execution.tasks import Outcome, Parcel
 from calibkit.execution.workers import Workers
 from calibkit.parameters import ParameterSpace
 from calibkit.records import fingerprint
 from calibkit.saches.sampler import Sampler, Work
-from calibkit.sampling import evaluate, read_options
+from calibkit.sampling import read_options
 from calibkit.seeds import resolve_seed
-from calibkit.simulators.base import RunError, RunKilledError
 from calibkit.simulators.pickling import hash_callable
 from calibkit.storage.checkpoints import Checkpoints
 from calibkit.storage.faults import summarise
@@ -55,7 +55,7 @@ def drive(
     settings = read_options(options)
     if timeout is not None and not 0 < timeout < 1e8:
         raise InputError(f"timeout must be a positive number of seconds; got {timeout!r}")
-    function = partial(_evaluate_pieces, log_likelihood, vectorized)
+    function = partial(evaluate_pieces, log_likelihood, vectorized)
     files = None if checkpoint is None else Checkpoints(Path(checkpoint))
     saved = files.load() if files else None
     seed = saved["seed"] if saved and seed is None else resolve_seed(seed)
@@ -178,26 +178,6 @@ class _Driver:
             state = {"failures": list(self.failures.items()), "probe": self._probe}
             self._files.save(self._header | state | {"sampler": self._sampler.checkpoint()})
         self._saved_at = time.monotonic()
-
-
-def _evaluate_pieces(
-    log_likelihood: Callable[[Floats], Any], vectorized: bool, pieces: Sequence[Floats]
-) -> tuple[Floats, list[str]]:
-    """The log-likelihoods of all points, and for each the reason why it failed, or ""."""
-    reasons: list[str] = []
-
-    def guarded(x: Floats) -> Any:
-        reason, count = "", len(x) if vectorized else 1
-        try:
-            value = log_likelihood(x)
-        except RunKilledError:
-            raise
-        except RunError as error:
-            reason, value = str(error), np.full(count, np.nan) if vectorized else np.nan
-        reasons.extend([reason] * count)
-        return value
-
-    return np.concatenate([evaluate(guarded, x, vectorized) for x in pieces]), reasons
 
 
 def _joined(pieces: Sequence[Work]) -> Work:

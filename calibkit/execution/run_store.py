@@ -88,6 +88,8 @@ class RunStore:
         folder = self.folder_of(run_id)
         if folder and outputs is None:
             folders.check_space(folder.parent)
+        if folder and (ending := folders.read_ending(folder)):
+            seconds = ending.seconds  # the command's alone, and right for a run that was read again
         self._watch(files_read)
         self.ledger.finish(run_id, outputs, reason, seconds)
         if folder and outputs:

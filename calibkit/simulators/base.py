@@ -6,11 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from calibkit.arrays import Floats
-from calibkit.parameters import ParameterSpace
 from calibkit.records import fingerprint
 from calibkit.series import Outputs
+
+if TYPE_CHECKING:  # MPI ranks import this module, and have no use for SciPy.
+    from calibkit.parameters import ParameterSpace
 
 
 class RunError(Exception):
@@ -24,7 +27,7 @@ class RunKilledError(RunError):
 class Simulator(ABC):
     """A model that can be sent to workers, or prepared in a folder and run by another program."""
 
-    space: ParameterSpace
+    space: "ParameterSpace"
     base: Path
     """The folder that the model's paths are relative to."""
     timeout: float | None = None
@@ -83,7 +86,7 @@ class Simulator(ABC):
         return {path for path in paths if not any(fnmatch(str(path), p) for p in patterns)}
 
 
-def layout_hash(space: ParameterSpace) -> str:
+def layout_hash(space: "ParameterSpace") -> str:
     """A hash of what a point means. Priors are left out: they change no run."""
     return fingerprint(space.names, space.fixed)
 

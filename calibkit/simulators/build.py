@@ -17,5 +17,4 @@ def build_simulator(settings: ModelSettings, space: ParameterSpace) -> Simulator
     keywords = {**settings.options, **settings.inputs}
     simulator = FileSimulator(settings.python, keywords, space, settings.folder, settings.timeout)
     simulator.ignored = settings.ignore
-    simulator.load()
     return simulator

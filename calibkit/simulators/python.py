@@ -5,7 +5,7 @@ import sys
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import chdir, nullcontext
+from contextlib import AbstractContextManager, chdir, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -109,10 +109,14 @@ class FileSimulator(PythonSimulator):
     ) -> None:
         super().__init__(space, base, timeout)
         self._named, self._keywords = function, keywords
-        self._function: Callable[..., Any] | None = None
+        self._load()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_function": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._load()  # now, so that it counts neither in a run's time nor against its timeout
 
     @cached_property
     def setup(self) -> str:
@@ -122,20 +126,15 @@ class FileSimulator(PythonSimulator):
         }
         return fingerprint(self._named.source, self._named.name, keywords, layout_hash(self.space))
 
-    def load(self) -> Callable[..., Any]:
-        """Import the model's file, once in each process."""
-        if self._function is None:
-            with chdir(self.base), noting_reads(self._read, self.base):
-                self._function = self._named.load()
-        return self._function
-
-    def run_in(self, x: Floats, folder: Path) -> Outputs:
-        self.load()
-        return super().run_in(x, folder)
+    def _load(self) -> None:
+        with self._in_study_folder(), noting_reads(self._read, self.base):
+            self._function = self._named.load()
 
     def _evaluate(self, x: Floats) -> Any:
-        function = self.load()
+        with self._in_study_folder():
+            return self._function(self.space.as_dict(x), **self._keywords)
+
+    def _in_study_folder(self) -> AbstractContextManager[None]:
         # Threads share one working folder, so only the main one may change it.
         alone = threading.current_thread() is threading.main_thread()
-        with chdir(self.base) if alone else nullcontext():
-            return function(self.space.as_dict(x), **self._keywords)
+        return chdir(self.base) if alone else nullcontext()

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
+from subprocess import PIPE
 
 import pytest
 
@@ -57,7 +58,7 @@ def slurm_cluster(folder):
 
         # With 127.0.0.1 alone, the resolver takes the machine to have no IPv4.
         script = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo up && exec cat"
-        holder = start("unshare", "-n", "sh", "-c", script, stdin=-1, stdout=-1)
+        holder = start("unshare", "-n", "sh", "-c", script, stdin=PIPE, stdout=PIPE)
         assert holder.stdout.readline() == b"up\n"
         enter = ["nsenter", "-t", str(holder.pid), "-n", "env", f"SLURM_CONF={configuration}"]
         for daemon in daemons:
