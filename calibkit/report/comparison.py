@@ -8,7 +8,7 @@ import numpy as np
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
 from calibkit.report.blocks import Banner, Table, TextBlock, bullets
-from calibkit.report.constraints import posterior_quantiles
+from calibkit.report.constraints import posterior_quantiles, width_left
 from calibkit.report.phrases import MISSING, estimate, listed, number, percent, with_units
 from calibkit.report.summary import tested
 from calibkit.results import Calibration
@@ -44,16 +44,18 @@ def comparison_rows(calibrations: Mapping[str, Calibration]) -> list[ComparisonR
     """Score calibrations of the same observations, and mark the one to prefer.
 
     A reliable calibration comes first, then a CRPS that is not clearly above the lowest, then
-    fewer findings in the verdict, then the lower CRPS. The CRPS scores one value at a time and is
-    blind to correlation, so it is the verdict's test of the residuals that tells such models apart.
+    fewer findings in the verdict, then the wider posterior, which claims less. The CRPS scores one
+    value at a time and is blind to correlation, so the verdict must tell such models apart.
     """
     _check_comparable(calibrations)
     excess = _excess_crps(calibrations)
 
-    def standing(name: str) -> tuple[bool, bool, int, float]:
+    def standing(name: str) -> tuple[bool, float, int, float]:
         verdict, (mean, error) = calibrations[name].verdict, excess[name]
         findings = len(verdict.reasons) + len(verdict.cautions)
-        return not verdict.reliable, mean > CLEAR * error, findings, mean
+        worse = mean if mean > CLEAR * error else 0.0
+        width = width_left(calibrations[name])[: calibrations[name].parameters.n_model].mean()
+        return not verdict.reliable, worse, findings, -width
 
     preferred, rows = min(calibrations, key=standing), []
     for name, one in calibrations.items():
@@ -173,9 +175,9 @@ def _recommendation(rows: list[ComparisonRow]) -> Banner:
     if tied:
         sentences.append(
             f"The CRPS cannot tell it from {listed(tied)}, so this is a weak preference, for "
-            "fewer cautions and then the lower score."
+            "fewer cautions and then for the wider posterior, which claims less."
         )
     if not best.held_out:
         sentences.append("No values were held out, so these scores flatter a flexible model.")
-    tone = "wary" if tied or not best.held_out else "good"
-    return Banner(tone, f"Prefer {best.name}", " ".join(sentences))  # type: ignore[arg-type]
+    clear = best.held_out and not tied
+    return Banner("good" if clear else "wary", f"Prefer {best.name}", " ".join(sentences))

@@ -1,13 +1,14 @@
 // Lays out the blocks of content.json (see blocks.py). Strings are shown, never evaluated.
 #let data = json("content.json")
 #let grey = luma(95)
+#let verdict = data.blocks.find(it => it.kind == "banner")
 
 #set document(title: data.title)
 #set page(
   paper: "a4",
   margin: (x: 20mm, top: 18mm, bottom: 20mm),
   footer: context text(8.5pt, fill: grey)[
-    calibkit #data.version #h(1fr) #counter(page).display("1 of 1", both: true)
+    calibkit #data.version · #verdict.headline #h(1fr) #counter(page).display("1 of 1", both: true)
   ],
 )
 #set text(font: ("Libertinus Serif", "DejaVu Sans"), size: 10.5pt, lang: "en", ligatures: false)

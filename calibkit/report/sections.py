@@ -75,11 +75,12 @@ def _parameters(calibration: Calibration) -> Iterator[Block]:
     if count > MAX_MARGINALS:
         caption = "Each parameter within its prior: the shorter the bar, the more the data say."
         yield Picture(caption, figures.interval_figure(calibration))
-    caption = "Prior and posterior densities." + _only(count, MAX_MARGINALS, "best constrained")
+    caption = "Prior and posterior densities. A prior far wider than the posterior is cut off."
+    caption += _only(count, MAX_MARGINALS, "best constrained")
     yield Picture(caption, figures.marginal_figure(calibration))
     if count > 1:
         caption = "The joint posterior. The dark and light regions hold 50% and 90% of the draws."
-        caption += _only(count, MAX_CORNER, "most strongly correlated parameters")
+        caption += _only(count, MAX_CORNER, "most correlated parameters, the model's first")
         yield Picture(caption, figures.corner_figure(calibration))
 
 
@@ -118,7 +119,7 @@ def _runs(calibration: Calibration) -> Iterator[Block]:
         yield Picture(_screen_caption(calibration.screen), figures.screen_figure(calibration))
     if check := calibration.surrogate_check:
         yield Picture(
-            f"The surrogate ({check.description}) against {counted(len(check.runs), 'run')}, each "
+            f"The surrogate against {counted(len(check.runs), 'run')}, each "
             f"predicted without itself. Its error is {percent(check.relative_error)} of the "
             f"outputs' spread, and its 95% intervals hold {percent(check.coverage)} of the values. "
             "What matters is the log-likelihood near the posterior, where the error is "
@@ -143,12 +144,12 @@ def _runs(calibration: Calibration) -> Iterator[Block]:
 def _screen_caption(screen: ScreenSummary) -> str:
     text = (
         f"The screen keeps {screen.kept.sum():,} of {counted(len(screen.kept), 'run')} by their "
-        f"RMSE, and removes an estimated {screen.mass_removed:.1%} of the posterior."
+        f"RMSE, and removes an estimated {percent(screen.mass_removed)} of the posterior."
     )
     if screen.quantile > screen.quantile_asked:
         text += (
             f" It was widened from the best {percent(screen.quantile_asked)} of the runs, which "
-            f"would have removed {screen.mass_removed_asked:.1%}."
+            f"would have removed {percent(screen.mass_removed_asked)}."
         )
     return text
 

@@ -62,7 +62,7 @@ def _findings(findings: Sequence[Finding]) -> list[str]:
     ]
 
 
-def parameter_table(calibration: Calibration) -> Table:
+def parameter_table(calibration: Calibration, priors: bool = True) -> Table:
     table, draws = calibration.parameters, calibration.draws
     quantiles, width = (
         constraints.posterior_quantiles(calibration),
@@ -71,7 +71,7 @@ def parameter_table(calibration: Calibration) -> Table:
     rows = [
         [
             with_units(name, table.units[j]) + ("" if label == name else f"\n{label}"),
-            table.priors[j],
+            *[table.priors[j]] * priors,
             number(table.default[j]) if j < table.n_model else MISSING,
             *estimate(quantiles[:, j].tolist()),
             percent(width[j]),
@@ -85,11 +85,11 @@ def parameter_table(calibration: Calibration) -> Table:
         "R-hat is near 1 when the chains agree; ESS is the effective number of draws."
     )
     if len(table.names) > table.n_model:
-        caption += f" Of the error model: {listed(table.names[table.n_model :])}."
+        caption += f" From {table.names[table.n_model]} on, the rows belong to the error model."
     if table.fixed:
         caption += f" Fixed: {listed([f'{n} = {v:g}' for n, v in table.fixed.items()], 30)}."
-    header = ["Parameter", "Prior", "Default", "Median", "90% interval", "Width", "R-hat", "ESS"]
-    return Table(caption, header, rows, "llrrrrrr")
+    header = ["Parameter", *["Prior"] * priors, "Default", "Median", "90% interval", "Width"]
+    return Table(caption, [*header, "R-hat", "ESS"], rows, "l" + "l" * priors + "r" * 6)
 
 
 def constraint_blocks(calibration: Calibration) -> list[TextBlock]:
@@ -98,7 +98,9 @@ def constraint_blocks(calibration: Calibration) -> list[TextBlock]:
     sentences = []
     if loose := [names[j] for j in np.flatnonzero(constraints.unconstrained(calibration))]:
         each = "its posterior is" if len(loose) == 1 else "each one's posterior is"
-        sentences.append(f"The data say little about {listed(loose)}: {each} close to its prior.")
+        sentences.append(
+            f"The data say little about {listed(loose)}: {each} about as wide as its prior."
+        )
     pairs = [
         f"{names[i]} with {names[j]} ({correlation:+.2f})"
         for i, j, correlation in constraints.correlated_pairs(calibration)
@@ -125,9 +127,10 @@ def skill_paragraph(calibration: Calibration) -> Paragraph:
     text = f"On the {counted(posterior.n, 'held-out value' if held_out else 'calibration value')}, "
     if len(units) == 1:  # a mean over different units would mean nothing
         score = f"{number(posterior.crps)} {units.pop()}".strip()
+        default = "priors' medians" if _defaults_are_medians(calibration) else "default parameters"
         others = [
             f"{number(tested(calibration.predictive[key]).crps)} for the {name}"
-            for key, name in [("prior", "prior"), ("default", "default parameters")]
+            for key, name in [("prior", "prior"), ("default", default)]
             if key in calibration.predictive
         ]
         text += f"the CRPS (lower is better) is {score}"
@@ -142,6 +145,13 @@ def skill_paragraph(calibration: Calibration) -> Paragraph:
     return Paragraph(text)
 
 
+def _defaults_are_medians(calibration: Calibration) -> bool:
+    """As they are when the study names none."""
+    table = calibration.parameters
+    below = (table.prior_draws < table.default).mean(axis=0)
+    return np.allclose(below[: table.n_model], 0.5, atol=0.002)
+
+
 def series_title(series: Series) -> str:
     return series.name if series.site in series.name else f"{series.site} {series.name}"
 
@@ -153,17 +163,15 @@ def periods(scores: SplitScores) -> list[tuple[str, Scores]]:
 
 
 def score_table(calibration: Calibration) -> Table:
-    several = len(calibration.series) > 1
     tests = {key: calibration.predictive[key] for key in ENSEMBLES if key in calibration.predictive}
     others = [key for key in tests if key != "posterior"]
     rows = []
     for i, series in enumerate(calibration.series[:MAX_SERIES_ROWS]):
         by_ensemble = {key: dict(periods(test.series[i])) for key, test in tests.items()}
         for period, scores in by_ensemble["posterior"].items():
-            name = f"{series_title(series)}, {period}" if several else period.capitalize()
             rows.append(
                 [
-                    with_units(name, series.units),
+                    f"{with_units(series_title(series), series.units)}\n{period}",
                     f"{scores.n:,}",
                     *(number(one[period].crps) for one in by_ensemble.values()),
                     *map(number, [scores.mae, scores.rmse, scores.bias]),
@@ -187,7 +195,7 @@ def score_table(calibration: Calibration) -> Table:
 def summary_blocks(calibration: Calibration) -> list[TextBlock]:
     return [
         *verdict_blocks(calibration),
-        parameter_table(calibration),
+        parameter_table(calibration, priors=False),
         *constraint_blocks(calibration),
         skill_paragraph(calibration),
     ]

@@ -24,7 +24,7 @@ def trace_figure(calibration: Calibration, names: Sequence[str] | None = None) -
     table, draws = calibration.parameters, calibration.draws
     worst = np.argsort(-np.nan_to_num(draws.rhat, nan=np.inf))[:MAX_TRACES].tolist()
     traces = [
-        (style.parameter_label(table, j, 44).replace("\n", " "), draws.values[..., j], table.log[j])
+        (style.parameter_label(table, j, 22).replace("\n", " "), draws.values[..., j], table.log[j])
         for j in choose(calibration, names, worst)
     ]
     traces.append(("log-likelihood", draws.log_likelihood, False))

@@ -16,6 +16,7 @@ from calibkit.results import Calibration
 MAX_MARGINALS = 12
 MAX_CORNER = 6
 MAX_INTERVALS = 150
+BINS = 24
 
 
 def choose(calibration: Calibration, names: Sequence[str] | None, best: Sequence[int]) -> list[int]:
@@ -54,15 +55,15 @@ def marginal_figure(calibration: Calibration, names: Sequence[str] | None = None
     figure, panels = style.panels(
         len(chosen),
         columns,
-        1.05,
+        0.95 if len(chosen) <= 6 else 0.7,
         width=style.WIDTH if columns > 1 else 3.6,
         left=0.25,
-        bottom=0.55,
-        gap=(0.42, 0.62),
+        bottom=0.5,
+        gap=(0.42, 0.56),
     )
     for axes, j in zip(panels, chosen, strict=True):
         log, prior = bool(table.log[j]), table.prior_draws[:, j]
-        edges = bin_edges(draws[:, j], log, 30)
+        edges = bin_edges(draws[:, j], log, BINS)
         span = np.r_[bin_edges(prior, log, 1, tail=0.002), edges[[0, -1]]]
         prior_edges = bin_edges(span, log, 20, tail=0)
         for values, at, colour, label in [
@@ -74,10 +75,22 @@ def marginal_figure(calibration: Calibration, names: Sequence[str] | None = None
         if j < table.n_model:
             axes.axvline(table.default[j], color=style.RED, linestyle="--", label="default")
         style.number_axis(axes.xaxis, 3 if columns > 3 else 4, log)
+        axes.set_xlim(*_view(prior_edges, edges, log))
         axes.set(xlabel=style.parameter_label(table, j, 88 // max(columns, 2)), yticks=[])
         axes.spines["left"].set_visible(False)
     style.legend(figure)
     return figure
+
+
+def _view(prior: Floats, posterior: Floats, log: bool) -> Floats:
+    """As much of the prior's range as still shows the shape of the posterior."""
+    outer, inner = (
+        np.log(edges[[0, -1]]) if log else edges[[0, -1]] for edges in (prior, posterior)
+    )
+    outward = np.array([-1, 1])
+    ends = np.clip(inner + 2.5 * np.ptp(inner) * outward, *outer)
+    ends += 0.04 * np.ptp(ends) * outward
+    return np.exp(ends) if log else ends
 
 
 @style.house_style()
@@ -108,17 +121,18 @@ def draw_intervals(axes: Axes, quantiles: Floats, colour: str, label: str | None
 
 @style.house_style()
 def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) -> Figure:
-    """Joint posteriors, for the named parameters or the six most strongly correlated."""
+    """Joint posteriors, for the named parameters or the six most correlated, the model's first."""
     table, draws = calibration.parameters, constraints.posterior_draws(calibration)
     paired = [j for *pair, _ in constraints.correlated_pairs(calibration) for j in pair]
-    chosen = choose(calibration, names, list(dict.fromkeys([*paired, 0]))[:MAX_CORNER])
+    ranked = sorted(dict.fromkeys([*paired, 0]), key=lambda j: j >= table.n_model)
+    chosen = choose(calibration, names, ranked[:MAX_CORNER])
     size, gap, margin = len(chosen), 0.13, 0.85
     side = min(1.15, (style.WIDTH - margin - 0.2 + gap) / size - gap)
     cells = [(row, column) for row in range(size) for column in range(row + 1)]
     figure, panels = style.panels(
         size**2,
         size,
-        0.8 * side,
+        min(0.8 * side, 3.5 / size),
         width=margin + 0.2 + size * (side + gap) - gap,
         left=margin,
         top=0.2,
@@ -126,7 +140,7 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
         gap=(gap, gap),
         cells=[row * size + column for row, column in cells],
     )
-    edges = {j: bin_edges(draws[:, j], table.log[j], 30) for j in chosen}
+    edges = {j: bin_edges(draws[:, j], table.log[j], BINS) for j in chosen}
     limit = int(side / style.CHARACTER)
     for axes, (row, column) in zip(panels, cells, strict=True):
         i, j = chosen[row], chosen[column]
@@ -134,7 +148,7 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
             axes.stairs(_shares(draws[:, j], edges[j]), edges[j], fill=True, color=style.BLUE)
             axes.spines["left"].set_visible(False)
             axes.set_title(
-                style.shorten(table.names[j], 1 + limit * (size - row)), fontsize=7, pad=1
+                style.shorten(table.labels[j], 3 + limit * (size - row)), fontsize=7, pad=1
             )
         else:
             _draw_joint(axes, draws[:, [j, i]], edges[j], edges[i])
@@ -143,12 +157,12 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
         style.number_axis(axes.xaxis, 3, table.log[j])
         axes.set_xlim(*edges[j][[0, -1]])
         if row == size - 1:
-            axes.set_xlabel(style.parameter_label(table, j, limit), fontsize=7)
+            axes.set_xlabel(style.axis_label(table.names[j], table.units[j], limit + 1), fontsize=7)
             axes.tick_params(axis="x", labelrotation=45)
         else:
             axes.xaxis.set_visible(False)
         if column == 0 and row > 0:
-            axes.set_ylabel(style.parameter_label(table, i, limit - 1), fontsize=7)
+            axes.set_ylabel(style.axis_label(table.names[i], table.units[i], limit - 1), fontsize=7)
         else:
             axes.yaxis.set_visible(False)
     figure.align_labels()

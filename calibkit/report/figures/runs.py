@@ -61,9 +61,11 @@ def screen_figure(calibration: Calibration) -> Figure:
     style.number_axis(left.yaxis, 4, log=bool(np.nanmin(screen.rmse) > 0))
     style.number_axis(right.xaxis, 4, table.log[first])
     style.number_axis(right.yaxis, 4, bool(rest) and table.log[rest[0]])
-    left.set(xlabel="Runs, from the best to the worst", ylabel="RMSE")
+    units = calibration.series[0].units if len(calibration.series) == 1 else "scaled"
+    rmse = style.axis_label("RMSE", units, 26)
+    left.set(xlabel="Runs, from the best to the worst", ylabel=rmse)
     right.set_xlabel(style.parameter_label(table, first, 60))
-    right.set_ylabel(style.parameter_label(table, rest[0], 26) if rest else "RMSE")
+    right.set_ylabel(style.parameter_label(table, rest[0], 26) if rest else rmse)
     style.legend(figure)
     return figure
 

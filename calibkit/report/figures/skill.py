@@ -140,7 +140,7 @@ def _interval_panels(groups: Sequence[tuple[str, bool, Mapping[str, Floats]]]) -
     for k, (axes, (label, log, rows)) in enumerate(zip(panels, groups, strict=True)):
         quantiles = np.array([rows.get(name, np.full(3, np.nan)) for name in names]).T
         draw_intervals(axes, quantiles, style.BLUE)
-        style.number_axis(axes.xaxis, 3, log)
+        style.number_axis(axes.xaxis, 7 - columns, log)
         style.name_rows(axes, [""] * len(names) if k % columns else labels)
         axes.set_xlabel(label)
     return figure

@@ -4,6 +4,7 @@ Margins are fixed, in inches: matplotlib's automatic layouts draw each figure tw
 """
 
 import io
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -163,17 +164,21 @@ def shorten(text: str, limit: int) -> str:
 
 
 def axis_label(label: str, units: str, limit: int) -> str:
-    """The label with its units, which take a second line if they must."""
-    whole = with_units(label, units)
-    if units and len(whole) > limit:
-        return f"{shorten(label, limit)}\n({shorten(units, limit - 2)})"
-    return shorten(whole, limit)
+    """The label with its units, in one or two lines of `limit` characters."""
+    if lines := _two_lines(with_units(label, units), limit):
+        return lines
+    return shorten(label, limit) + (f"\n({shorten(units, limit - 2)})" if units else "")
 
 
 def parameter_label(table: ParameterTable, j: int, limit: int) -> str:
     """The parameter's label, or its name where the label would not fit."""
-    label = table.labels[j] if len(table.labels[j]) <= limit else table.names[j]
-    return axis_label(label, table.units[j], limit)
+    lines = _two_lines(with_units(table.labels[j], table.units[j]), limit)
+    return lines or axis_label(table.names[j], table.units[j], limit)
+
+
+def _two_lines(text: str, limit: int) -> str | None:
+    lines = textwrap.wrap(text, limit, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(lines) if len(lines) < 3 and all(len(one) <= limit for one in lines) else None
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
