@@ -165,7 +165,11 @@ def _check_options(kind: str, options: dict[str, Any]) -> Options:
 
 
 def _check_runs(space: ParameterSpace, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
-    points, outputs = space.as_points(x), np.asarray(y, dtype=float)
+    points = space.as_points(x)
+    try:
+        outputs = np.asarray(y, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"outputs must be numbers, as many in every run ({error})") from None
     outputs = outputs[:, None] if outputs.ndim == 1 else outputs
     if outputs.ndim != 2 or len(outputs) != len(points):
         raise InputError(

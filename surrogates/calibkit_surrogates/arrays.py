@@ -9,16 +9,14 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
-_CHUNK = 192
 
-
-def in_chunks(function: Callable[[Floats], Floats], x: Floats) -> Floats:
-    """`function(x)`, a few rows at a time: the work stays in the cache, and memory is bounded."""
-    if len(x) <= _CHUNK:
+def in_chunks(function: Callable[[Floats], Floats], x: Floats, size: int) -> Floats:
+    """`function(x)`, `size` rows at a time: the work stays in the cache, and memory is bounded."""
+    if len(x) <= size:
         return function(x)
-    first = function(x[:_CHUNK])
+    first = function(x[:size])
     whole = np.empty((len(x), *first.shape[1:]))
-    whole[:_CHUNK] = first
-    for start in range(_CHUNK, len(x), _CHUNK):
-        whole[start : start + _CHUNK] = function(x[start : start + _CHUNK])
+    whole[:size] = first
+    for start in range(size, len(x), size):
+        whole[start : start + size] = function(x[start : start + size])
     return whole

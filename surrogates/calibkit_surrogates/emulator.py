@@ -44,17 +44,18 @@ class Emulator:
         return self._assessment
 
     def predict(self, x: Floats) -> Floats:
-        return widen(in_chunks(self.model, x), self.varying, self.constants)
+        return widen(in_chunks(self.model, x, self.model.batch), self.varying, self.constants)
 
     def predict_std(self, x: Floats) -> Floats:
-        std = in_chunks(self._rms_error, x) * self.assessment.bars.stretch
+        std = in_chunks(self._rms_error, x, self.model.batch) * self.assessment.bars.stretch
         return widen(std, self.varying, np.abs(0 * self.constants))
 
     def error_scale(self, x: Floats) -> Floats:
         """The rms over outputs of the expected error over the held-out RMSE, (n,)."""
         errors = self.assessment.held_out_errors
         weights = np.divide(1, np.count_nonzero(errors) * errors**2, 0 * errors, where=errors > 0)
-        return np.sqrt(in_chunks(lambda chunk: self._rms_error(chunk) ** 2 @ weights, x))
+        squares = in_chunks(lambda part: self._rms_error(part) ** 2 @ weights, x, self.model.batch)
+        return np.sqrt(squares)
 
     def _rms_error(self, x: Floats) -> Floats:
         std, transform = self.assessment.bars(self.model.relative_variance(x)), self.model.transform

@@ -53,6 +53,8 @@ class Model:
     def __init__(self, transform: Transform, parts: tuple[Part, ...]) -> None:
         self.transform, self.parts = transform, parts
         self._order = np.argsort([column for part in parts for column in part.columns])
+        self.batch = max(128, 40_000 // max(len(self._order), len(parts[0].x) if parts else 1))
+        """The number of points whose work fits in the cache."""
         # Scaling is folded into the axes, to save passes over the outputs.
         self.loadings = [part.axes * transform.scale[part.columns] for part in parts]
         self.offset = transform.centre.copy()
@@ -66,8 +68,9 @@ class Model:
             bent = self.parts[0].regressor.mean(x).dot(self.loadings[0])
         else:
             pairs = zip(self.parts, self.loadings, strict=True)
-            blocks = [part.regressor.mean(x).dot(loadings) for part, loadings in pairs]
-            bent = np.concatenate(blocks, axis=1).take(self._order, axis=1)
+            # Transposed, since rows are quicker to reorder than columns.
+            blocks = [loadings.T.dot(part.regressor.mean(x).T) for part, loadings in pairs]
+            bent = np.concatenate(blocks).take(self._order, 0).T
         bent += self.offset
         return self.transform.straighten(bent)
 

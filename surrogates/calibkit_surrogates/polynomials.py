@@ -39,7 +39,8 @@ def multiply(table: Floats, rows: Ints) -> Floats:
 
 def within(terms: Ints, degree: int, q_norm: float) -> Bools:
     """Hyperbolic truncation: a `q_norm` below 1 leaves out interactions of high degree."""
-    return (np.arange(degree + 3) ** q_norm)[terms].sum(axis=1) <= degree**q_norm + 1e-9
+    powers = np.arange(terms.max(initial=0) + 1) ** q_norm
+    return powers[terms].sum(axis=1) <= degree**q_norm + 1e-9
 
 
 def keys(terms: Ints) -> Ints:

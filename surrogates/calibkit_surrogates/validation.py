@@ -64,7 +64,7 @@ class Assessment:
         bars = replace(bars, sizes=bars.sizes * _credible_error(final.apparent_error, apparent))
 
         spread, errors = np.nanstd(training.y, axis=0), _rms(residuals)
-        learning_errors = _rms(training.y - in_chunks(final.model, training.x))
+        learning_errors = _rms(training.y - in_chunks(final.model, training.x, final.model.batch))
         varying, constants = training.varying, training.constants
         validation = Validation(
             rows=training.rows[covered],
