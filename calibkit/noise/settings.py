@@ -36,21 +36,34 @@ class NoiseSettings(Section):
     """The error model of one series."""
 
     model: Literal["iid", "ar1", "spatial", "covariance"] | None = Field(
-        None, description="How errors are correlated; ar1 if there is a time axis, otherwise iid."
+        default=None,
+        description="How errors are correlated; ar1 if there is a time axis, otherwise iid.",
     )
-    sd: Inferable = Field(None, description="Inferred, unless the observations state their own.")
-    sd_factor: Inferable = Field(None, description="Multiplies the stated standard deviations.")
-    relative: Inferable = Field(None, description="A further sd, as a share of the prediction.")
-    log: bool = Field(False, description="Compare logarithms.")
-    timescale: Inferable = Field(None, description="Days over which correlation falls to 1/e.")
-    range: Inferable = Field(None, description="Distance over which correlation falls to 1/e.")
-    nugget: Inferable = Field(None, description="The share of the variance that is independent.")
+    sd: Inferable = Field(
+        default=None, description="Inferred, unless the observations state their own."
+    )
+    sd_factor: Inferable = Field(
+        default=None, description="Multiplies the stated standard deviations."
+    )
+    relative: Inferable = Field(
+        default=None, description="A further sd, as a share of the prediction."
+    )
+    log: bool = Field(default=False, description="Compare logarithms.")
+    timescale: Inferable = Field(
+        default=None, description="Days over which correlation falls to 1/e."
+    )
+    range: Inferable = Field(
+        default=None, description="Distance over which correlation falls to 1/e."
+    )
+    nugget: Inferable = Field(
+        default=None, description="The share of the variance that is independent."
+    )
     distribution: Literal["normal", "student"] = "normal"
-    dof: Inferable = Field(None, description="Degrees of freedom of Student's t.")
-    bias: Inferable = Field(None, description="Added to the prediction.")
-    gain: Inferable = Field(None, description="Multiplies the prediction.")
+    dof: Inferable = Field(default=None, description="Degrees of freedom of Student's t.")
+    bias: Inferable = Field(default=None, description="Added to the prediction.")
+    gain: Inferable = Field(default=None, description="Multiplies the prediction.")
     covariance: InputPath | None = Field(
-        None, description="A matrix with a row and a column for each row of observations."
+        default=None, description="A matrix with a row and a column for each row of observations."
     )
 
     @model_validator(mode="after")

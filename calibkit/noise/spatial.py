@@ -1,9 +1,9 @@
 """Correlation exp(-distance / range) with a nugget, in time linear in the number of places.
 
-Each place is conditioned on its nearest earlier neighbours alone (Vecchia 1988), in a scrambled
-order (Guinness 2018), which makes W sparse and triangular. W is computed on a grid of ranges
-and nuggets as the sampler reaches its nodes, and interpolated between them. Any triangular W
-defines a Gaussian, so the density is normalised exactly and is continuous in both parameters.
+Each place is conditioned on its nearest earlier neighbours alone (Vecchia 1988), in an order from
+coarse to fine (Guinness 2018), which makes W sparse and triangular. W is computed on a grid of
+ranges and nuggets as the sampler reaches its nodes, and interpolated between them. Any triangular
+W defines a Gaussian, so the density is normalised exactly and is continuous in both parameters.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import spsolve_triangular
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from calibkit.arrays import Floats, Ints
 from calibkit.noise.correlation import Projector, Values
@@ -23,6 +24,7 @@ _LOGIT_NUGGET_STEP = 0.6
 _NUGGET_LIMITS = (1e-4, 1 - 1e-3)
 _CACHE_BYTES = 256e6
 _PLACES_AT_ONCE = 1024
+_SPREAD_PLACES = 1000
 _CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 
 Node = tuple[int, int]
@@ -36,8 +38,7 @@ def exponential(distances: Floats, length: float, nugget: float) -> Floats:
 class Spatial:
     def __init__(self, places: Floats) -> None:
         m = len(places)
-        # Sorting first makes the result independent of the order of the user's rows.
-        self._order = np.lexsort(places.T)[stream(0, "places").permutation(m)]
+        self._order = _coarse_to_fine(places)
         self._rank = np.argsort(self._order)
         self._places = places
         neighbours = _earlier_neighbours(places[self._order])
@@ -135,6 +136,19 @@ class Spatial:
 def _make_room(cache: dict, entry_bytes: int) -> None:
     if cache and len(cache) * entry_bytes > _CACHE_BYTES:
         del cache[next(iter(cache))]
+
+
+def _coarse_to_fine(places: Floats) -> Ints:
+    """An order that starts with places far from all before them, and goes on scrambled."""
+    # Sorting first makes the result independent of the order of the user's rows.
+    order = np.lexsort(places.T)[stream(0, "places").permutation(len(places))]
+    scrambled, nearest = places[order], np.full(len(places), np.inf)
+    chosen: list[int] = []
+    for _ in range(min(_SPREAD_PLACES, len(places))):
+        chosen.append(farthest := int(nearest.argmax()))
+        np.minimum(nearest, cdist(scrambled[[farthest]], scrambled)[0], out=nearest)
+        nearest[farthest] = -1
+    return np.append(order[chosen], order[nearest >= 0])
 
 
 def _earlier_neighbours(places: Floats) -> Ints:

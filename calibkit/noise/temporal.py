@@ -57,13 +57,13 @@ class Temporal:
         for gap in range(len(self._gaps)):
             a, b = change[:, self._gap_of == gap], before[:, self._gap_of == gap]
             tables[:, gap] = a @ a.T, a @ b.T + b @ a.T, b @ b.T
-        tables = tables.reshape(3 * len(self._gaps), -1)
+        flat = tables.reshape(3 * len(self._gaps), -1)
 
         def project(white: Floats, values: Values) -> tuple[Floats, Floats]:
             carry, fresh = self._steps(values)
             lost, weighted = 1 - carry, white * self._spread(fresh**-0.5)
             cross = weighted @ change.T + (weighted * self._spread(lost)) @ before.T
-            gram = np.hstack([1 / fresh, lost / fresh, lost**2 / fresh]) @ tables
+            gram = np.hstack([1 / fresh, lost / fresh, lost**2 / fresh]) @ flat
             return cross, gram.reshape(-1, len(modes), len(modes))
 
         return project

@@ -56,12 +56,9 @@ def average(match: Match) -> Averages:
             return _means(match, rows, bounds[rows], match.steps, "means over the model's steps")
     weights = _weights(np.arange(len(rows)), rows, np.ones(len(rows)), len(observed.usable))
     labels = observed.data.labels or (observed.row_names if match.by == "label" else None)
-    return Averages(
-        weights,
-        observed.held_out[rows],
-        *((None, False) if bounds is None else _days(bounds[rows], observed.data.calendar)),
-        labels and tuple(labels[row] for row in rows),
-    )
+    time, dated = (None, False) if bounds is None else _days(bounds[rows], observed.data.calendar)
+    labels = labels and tuple(labels[row] for row in rows)
+    return Averages(weights, observed.held_out[rows], time, dated, labels)
 
 
 def _days(bounds: Floats, calendar: str) -> tuple[Floats, bool]:

@@ -63,7 +63,7 @@ def month_of(seconds: Floats, calendar: str) -> Ints:
 
 def month_start(months: Ints, calendar: str) -> Floats:
     if calendar == "standard":
-        return months.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64) * 1.0
+        return months.astype("datetime64[M]").astype("datetime64[s]").astype(float)
     starts = _MONTH_STARTS[calendar]
     return months // 12 * starts[-1] + starts[months % 12]
 

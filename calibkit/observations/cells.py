@@ -46,6 +46,11 @@ def is_overflow(cell: str) -> bool:
     return "***" in cell
 
 
+def is_value(cell: str) -> bool:
+    """Whether a cell is at home in a column of numbers."""
+    return is_number(cell) or is_overflow(cell) or tidy(cell) in MISSING_WORDS
+
+
 def decimal_marks(cells: Iterable[str]) -> dict[str, str]:
     """For each decimal mark, the first tidy cell that is a number with that mark only."""
     evidence: dict[str, str] = {}

@@ -60,7 +60,7 @@ def _numbers(result: Any) -> Floats:
     """A copy, since a model may reuse its array."""
     with suppress(TypeError, ValueError):
         if isinstance(result, np.ma.MaskedArray):
-            return result.astype(float).filled(np.nan)
+            return np.ma.filled(result.astype(float), np.nan)
         if not (result is None or isinstance(result, str) or np.iscomplexobj(result)):
             return np.array(result, dtype=float)
     raise InputError(
@@ -86,7 +86,9 @@ def _on_index(output: Output, index: Any) -> Output:
         )
         return replace(output, time=bounds[:, 0].copy(), bounds=bounds)
     if isinstance(index, pd.DatetimeIndex):
-        return replace(output, time=_seconds(index.values), utc=index.tz is not None)
+        zoned = index.tz is not None
+        dates = (index.tz_convert(None) if zoned else index).to_numpy()
+        return replace(output, time=_seconds(dates), utc=zoned)
     if len(index) and (isinstance(index[0], date) or hasattr(index[0], "calendar")):
         return on_axis(output, dates_axis(index.to_numpy()))
     labels = (" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in index)
@@ -112,12 +114,13 @@ def dates_axis(dates: np.ndarray) -> Axis:
 def _from_xarray(result: Any) -> Outputs:
     from calibkit.observations.netcdf import describe, values_of
 
-    dataset = result if isinstance(result, Mapping) else result.to_dataset(name="")
+    dataset = result if hasattr(result, "data_vars") else result.to_dataset(name="")
     outputs = {}
     for name, variable in dataset.data_vars.items():
         if variable.dtype.kind in "fiub" and not str(name).endswith(("_bnds", "_bounds")):
             axis, labels = describe(variable, dataset, FileFormat())
             units = str(variable.attrs.get("units", ""))
             output = Output(values_of(variable).ravel(), labels=labels, units=units)
-            outputs[str(name)] = on_axis(output, axis)
+            # Unlike a file's, the times of an object in memory may be on any clock.
+            outputs[str(name)] = replace(on_axis(output, axis), utc=False)
     return outputs

@@ -19,8 +19,9 @@ _CLOCK = re.compile(
 _WHOLE_NUMBER = re.compile(r"\d+(\.0+)?")
 _DECORATION = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b")
 _MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
-_UNAMBIGUOUS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d%b%Y")
-_UNAMBIGUOUS += ("%d %b %y", "%b %d %y", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y")
+_NAMED_MONTH = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d%b%Y", "%d %b %y", "%b %d %y")
+_MONTH_ONLY = ("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y")
+_UNAMBIGUOUS = ("%Y %m %d", "%Y%m%d", *_NAMED_MONTH, *_MONTH_ONLY)
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
 # The format of a whole number with this many digits, by the fields that follow the year.
 _DIGITS = {4: (), 6: ("month",), 8: ("month", "day"), 10: ("month", "day", "hour")}
@@ -143,7 +144,7 @@ def _parse_days(texts: list[str]) -> tuple[Floats, bool]:
                 f'as "%d{mark}%m{mark}%Y" or "%m{mark}%d{mark}%Y"',
             )
         dates[unread] = best
-    return dates, all(layout and "%d" not in layout for layout in formats)
+    return dates, set(formats) <= set(_MONTH_ONLY)
 
 
 def _parse_with_format(texts: Sequence[str], date_format: str) -> Axis:

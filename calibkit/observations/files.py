@@ -15,6 +15,7 @@ from calibkit.observations.calendars import PLAIN, convert_bounds, on_axis
 from calibkit.observations.settings import FileFormat, OutputSettings, VariableSettings, as_list
 from calibkit.observations.table import Table
 from calibkit.observations.text_files import load_table
+from calibkit.observations.time_columns import read_times
 from calibkit.series import Output
 
 
@@ -52,7 +53,7 @@ def open_variable(
         labels=tuple(table.text(settings.label)) if settings.label else table.labels,
         units=stated if settings.units is None else settings.units,
     )
-    return on_axis(output, table.times(settings.time)), table
+    return on_axis(output, read_times(table, settings.time)), table
 
 
 def read_output(folder: Path, settings: OutputSettings) -> Output:
@@ -95,9 +96,10 @@ def read_table(
     times = list(as_list(time))
     with faults_of(Path(path)):
         table = load_table(Path(path), FileFormat(**options), None, times)
-        axis = table.times(times)
+        axis = read_times(table, times)
         used = {table.position(name) for name in times}
-        columns = {j: table.inferred(j) for j in table.frame.columns if j not in used}
+        others = [j for j in table.frame.columns if j not in used]
+        columns = {j: table.text(j) if table.holds_text(j) else table.numbers(j) for j in others}
     frame = pd.DataFrame(columns).rename(columns=dict(enumerate(table.names)))
     if axis is None:
         return frame

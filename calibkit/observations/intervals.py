@@ -18,6 +18,7 @@ from calibkit.series import Output
 
 _SHARE_BEFORE = {"start": 0.0, "middle": 0.5, "end": 1.0}
 _MONTH = 365.25 / 12 * DAY
+_WORDS_FOR_STEPS = {"year": 12 * _MONTH, "month": _MONTH, "day": DAY, "minute": 60.0}
 # A model that skips 29 February still covers 28/29 of the month.
 _MIN_COVERAGE = 0.95
 
@@ -123,6 +124,16 @@ def _stepped(time: Floats, calendar: str, before: float) -> Floats:
 
 def typical_length(bounds: Floats) -> float:
     return float(np.median(bounds[:, 1] - bounds[:, 0]))
+
+
+def describe_step(bounds: Floats, calendar: str) -> str:
+    """Such as ", each for 30 minutes"; nothing for instants and plain numbers."""
+    length = typical_length(bounds)
+    for unit, size in _WORDS_FOR_STEPS.items():
+        if calendar != PLAIN and length > 0.9 * size:
+            count = round(length / size)
+            return f", each for {count} {unit}{'s' * (count > 1)}"
+    return ""
 
 
 def resampling(source: Floats, target: Floats) -> tuple[sparse.csr_array, Bools]:

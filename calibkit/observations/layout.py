@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from calibkit.errors import InputError
-from calibkit.observations.cells import MISSING_WORDS, decimal_marks, is_number, is_overflow, tidy
+from calibkit.observations.cells import decimal_marks, is_value, tidy
 from calibkit.observations.names import find_names
 from calibkit.observations.settings import FileFormat
 from calibkit.observations.units import looks_like_units
@@ -43,6 +43,7 @@ def find_layout(lines: list[str], form: FileFormat, wanted: Sequence[str], heade
     `wanted` names columns that help to find the header. A `headed` table has one even if its
     names are numbers.
     """
+    form = _with_geo_eas_names(lines, form)
     lines = [""] * form.skip_rows + lines[form.skip_rows :]
     body = [i for i, line in enumerate(lines) if line.strip(' \t\r\n,;"') and not is_comment(line)]
     if not body:
@@ -83,10 +84,6 @@ def _filled(row: list[str]) -> int:
     return width
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_overflow(cell) or tidy(cell) in MISSING_WORDS
-
-
 def _usual_width(rows: Rows, body: list[int]) -> int:
     widths = Counter(_filled(rows[i]) for i in reversed(body[-_JUDGED_ROWS:]))
     return widths.most_common(1)[0][0]
@@ -101,7 +98,7 @@ def _find_header(
     numeric = [
         j
         for j in range(min(width, _JUDGED_COLUMNS))
-        if 2 * sum(bool(row[j]) and _is_value(row[j]) for row in judged) >= len(judged)
+        if 2 * sum(bool(row[j]) and is_value(row[j]) for row in judged) >= len(judged)
     ]
 
     def fits(i: int) -> bool:
@@ -109,25 +106,28 @@ def _find_header(
 
     def holds_values(i: int) -> bool:
         cells = [rows[i][j] for j in numeric if j < len(rows[i]) and rows[i][j]]
-        return bool(cells) and all(map(_is_value, cells)) and (not spaced or len(rows[i]) == width)
+        return bool(cells) and all(map(is_value, cells)) and (not spaced or len(rows[i]) == width)
 
-    first = next((i for i in body if holds_values(i)), None)
-    above = [i for i in range(len(rows) if first is None else first) if fits(i)]
-    uncommented = [i for i in above if i in body]
     # Comments may describe the columns; they hold the header only if no other line does.
-    named = [i for i in [*uncommented, *above] if wanted and find_names(rows[i], wanted)]
-    titles = [i for i in uncommented if not looks_like_units(rows[i])] or uncommented
-    if named or (titles and first is not None):
-        header = named[0] if named else titles[-1]
-    elif first is not None and first - 1 in above:
-        header = first - 1
-    elif headed and first is not None:
-        header = first
-    else:
-        return None, first
+    candidates = filter(fits, sorted(range(len(rows)), key=lambda i: i not in body))
+    header = next((i for i in candidates if wanted and find_names(rows[i], wanted)), None)
+    first = next((i for i in body if fits(i) and holds_values(i)), None)
+    if header is None and first is not None:
+        above = [i for i in body if i < first and fits(i)]
+        titles = [i for i in above if not looks_like_units(rows[i])] or above
+        if titles:
+            header = titles[-1]
+        elif first and fits(first - 1):
+            header = first - 1
+        elif headed or (not rows[first][0] and all(row[0] for row in judged[1:])):
+            header = first
+    if header is None:
+        return None, next(filter(holds_values, body), None)
     following = [i for i in body if i > header]
-    if following and looks_like_units(rows[following[0]]) and not holds_values(following[0]):
-        following = following[1:]
+    for i in following[:1]:
+        dashes = width > 1 and set(rows[i]) <= {"", "-"}
+        if dashes or (looks_like_units(rows[i]) and not holds_values(i)):
+            following = following[1:]
     return header, next(iter(following), None)
 
 
@@ -138,7 +138,7 @@ def _describe(
     width = _usual_width(rows, body)
     units: list[str] = []
     if header is None:
-        names = _geo_eas_names(rows, first, width) or [str(j + 1) for j in range(width)]
+        names = [str(j + 1) for j in range(width)]
     elif delimiter == WHITESPACE and width == 1:
         names = [" ".join(rows[header])]
     else:
@@ -149,12 +149,14 @@ def _describe(
             raise InputError(f"`names` lists {len(form.names)} columns, but there are {len(names)}")
         names = list(form.names)
     marks = decimal_marks(tidy(cell) for row in data for cell in row[:_JUDGED_COLUMNS])
-    decimal = form.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    decimal = form.decimal or ("".join(marks) if len(marks) == 1 else None)
     return Layout(delimiter, names, units, first, max(len(names), *map(len, data)), decimal)
 
 
-def _geo_eas_names(rows: Rows, first: int, width: int) -> list[str] | None:
-    """GSLIB's layout has the number of columns, then their names, one a line."""
-    if first > width and rows[first - width - 1][:1] == [str(width)]:
-        return [" ".join(row) for row in rows[first - width : first]]
-    return None
+def _with_geo_eas_names(lines: list[str], form: FileFormat) -> FileFormat:
+    """GSLIB's layout has a title, the number of columns, and then their names, one a line."""
+    count = int(lines[1]) if len(lines) > 1 and lines[1].strip().isdecimal() else 0
+    names = tuple(line.strip() for line in lines[2 : 2 + count])
+    if not 0 < count < len(lines) - 2 or any(map(is_value, names)) or form.skip_rows:
+        return form
+    return form.model_copy(update={"skip_rows": 2 + count, "names": form.names or names})

@@ -50,7 +50,7 @@ class Match:
 
 def match(observed: Observed, output: Output) -> Match:
     data = observed.data
-    if data.time is not None and (timed := _with_times(output, data.calendar)) is not None:
+    if data.time is not None and (timed := _with_times(output, observed)) is not None:
         return _by_time(observed, timed)
     labels = output.labels
     if labels is None and output.time is not None and output.calendar == PLAIN:
@@ -69,16 +69,20 @@ def match(observed: Observed, output: Output) -> Match:
     return _untimed(observed, sparse.eye_array(len(data.values), format="csr"), "position")
 
 
-def _with_times(output: Output, calendar: str) -> Output | None:
+def _with_times(output: Output, observed: Observed) -> Output | None:
     """The output with the kind of times that the observations have, if it has any."""
+    calendar = observed.data.calendar
     if output.time is not None and (output.calendar == PLAIN) == (calendar == PLAIN):
         return output
     if output.labels is not None:
         with suppress(ValueError):
-            if calendar == PLAIN:
-                time = np.array(output.labels, dtype=float)
+            if calendar != PLAIN:
+                return on_axis(output, parse_dates(output.labels))
+            time = np.array(output.labels, dtype=float)
+            # Columns named 0, 1, 2, ... may only be counting, so they are not interpolated.
+            wanted = np.asarray(observed.data.time)[observed.usable]
+            if np.isin(wanted.astype(np.float32), time.astype(np.float32)).all():
                 return replace(output, time=time, bounds=None, calendar=PLAIN)
-            return on_axis(output, parse_dates(output.labels))
     if output.time is None:
         return None
     if output.calendar == PLAIN:

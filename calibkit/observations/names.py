@@ -9,21 +9,21 @@ from calibkit.errors import InputError
 BRACKETED = re.compile(r"\s*[(\[](.*)[)\]]\s*$")
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
-    _loose,
-    lambda name: _loose(BRACKETED.sub("", name)),
+    loose,
+    lambda name: loose(BRACKETED.sub("", name)),
 )
 
 
 def matching_names(names: Sequence[str], wanted: str) -> list[int]:
     """The closest matches: exact; else but for case and spacing; else but for bracketed units."""
     for spelling in _SPELLINGS:
-        target = wanted if spelling is str else _loose(wanted)
+        target = wanted if spelling is str else loose(wanted)
         if found := [i for i, name in enumerate(names) if spelling(name) == target]:
             return found
     return []

@@ -12,8 +12,8 @@ from calibkit.errors import InputError
 from calibkit.noise.settings import NoiseSettings
 from calibkit.observations.calendars import PLAIN, Axis, on_axis
 from calibkit.observations.conversion import as_outputs, dates_axis
-from calibkit.observations.intervals import check_times
-from calibkit.observations.periods import split_periods
+from calibkit.observations.intervals import check_times, describe_step
+from calibkit.observations.periods import observed_intervals, split_periods
 from calibkit.observations.settings import ObservationSettings
 from calibkit.series import Output
 
@@ -60,7 +60,10 @@ def start_observed(name: str, settings: ObservationSettings, data: Output) -> Ob
         name, settings, data, everything, ~everything, notes=(f"{n:,} values read",)
     )
     if data.time is not None:
-        observed = observed.masked(~check_times(data), "dropped for covering no time")
+        lasting = check_times(data)
+        covers = describe_step(observed_intervals(data, settings), data.calendar)
+        observed = replace(observed, notes=(observed.notes[0] + covers,))
+        observed = observed.masked(~lasting, "dropped for covering no time")
     outside, excluded, held_out = split_periods(data, settings)
     observed = observed.masked(outside, "outside the calibration and validation periods")
     observed = observed.masked(excluded, "in excluded periods")
@@ -122,7 +125,7 @@ def observe_values(
 
 
 def with_coordinates(observed: Observed, coordinates: Floats, geographic: bool = False) -> Observed:
-    placed = observed.masked(~np.isfinite(coordinates).all(axis=1), "masked for having no place")
+    placed = observed.masked(~np.isfinite(coordinates.sum(axis=1)), "masked for having no place")
     if geographic and (np.abs(coordinates[placed.usable, 0]) > 90).any():
         raise InputError("latitudes must lie from -90 to 90 degrees; check `coordinates`")
     return replace(placed, coordinates=coordinates, geographic=geographic)

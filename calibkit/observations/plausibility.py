@@ -30,13 +30,13 @@ def _lag(time: Floats, observed: Floats, predicted: Floats) -> Iterator[str]:
     step = float(np.median(np.diff(time)))
     # Clocks differ by up to 14 hours, and conventions of stamps by one step.
     most = int(np.clip(14 / 24 / step, 2, 60))
-    lags = np.arange(-most, most + 1)
+    lags = range(-most, most + 1)
     correlations = np.array([_correlation(time, observed, predicted, lag, step) for lag in lags])
-    best, unshifted = correlations.argmax(), correlations[most]
+    best, unshifted = int(correlations.argmax()), correlations[most]
     gained = 1 - correlations[best] < (1 - _MIN_GAIN) * (1 - unshifted) - 1e-9
     if gained and correlations[best] > _MIN_CORRELATION:
         days = abs(lags[best]) * step
-        shift = f"{24 * days:.3g} hours" if days < 1 else f"{days:.3g} days"
+        shift = f"{24 * days:.3g} h" if days < 1 else f"{days:.3g} days"
         yield (
             f"the model runs {shift} {'behind' if lags[best] > 0 else 'ahead of'} the observations "
             f"(correlation {correlations[best]:.2f} when shifted, {unshifted:.2f} as matched); "

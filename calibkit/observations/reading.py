@@ -128,4 +128,4 @@ def _matrix(path: Path, n: int) -> Floats:
         raise InputError(f"the matrix cannot be read; save it as CSV ({error})") from None
     if len(square) != 1:
         raise InputError(f"it must hold one {n} × {n} matrix, but holds {listed(square) or 'none'}")
-    return np.asarray(*square.values(), dtype=float)
+    return square.popitem()[1].astype(float)

@@ -30,7 +30,7 @@ def read_parameter_rows(
     """The runs' ids, and the values of the named parameters, (n, d)."""
     if is_netcdf(path):
         return _netcdf_parameters(path, names, run_dimension)
-    table = load_table(path, _unselected(form), None)
+    table = load_table(path, _unselected(form), None, names)
     positions = [table.position(name) for name in names]
     at = _id_column(table)
     if at in positions:
@@ -50,8 +50,9 @@ def read_output_rows(
     template = None
     for table in table_blocks(path, _unselected(form), None, by_run=True):
         at = _id_column(table)
-        columns = [j for j, name in enumerate(table.names) if j != at and name]
         if template is None:
+            named = (j for j, name in enumerate(table.names) if j != at and name)
+            columns = [j for j in named if not table.holds_text(j)]
             template = Output(np.empty(0), labels=tuple(table.names[j] for j in columns))
             label_positions(template.labels or (), ())
         yield "", _ids(table, at), [replace(template, values=row) for row in table.matrix(columns)]

@@ -36,24 +36,29 @@ def _periods(given: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Periods = Annotated[tuple[tuple[str, str], ...], BeforeValidator(_periods)]
 Hours = Annotated[float, Field(ge=-12, le=14)]
-SPIN_UP = re.compile(r"(\d+\.?\d*) *(|h|hours?|d|days?|mo|months?|y|yr|years?)", re.IGNORECASE)
+SPIN_UP = re.compile(r"(?i)^(\d+\.?\d*) *(|h|hours?|d|days?|mo|months?|y|yr|years?)$")
 
 
 class FileFormat(Section):
     """What a table or NetCDF file may leave open."""
 
     missing: Annotated[tuple[float | str, ...], BeforeValidator(as_list)] | None = Field(
-        None, description="Numbers and words that mark a missing value."
+        default=None, description="Numbers and words that mark a missing value."
     )
-    sheet: str | None = Field(None, description="The sheet of a workbook.")
-    skip_rows: int = Field(0, ge=0, description="Lines to ignore at the top.")
-    names: Names = Field((), description="Names for the columns, in place of the file's own.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    date_format: str | None = Field(None, description='A strptime format, such as "%d/%m/%Y".')
-    time_units: str | None = Field(None, description='Such as "days since 2005-01-01".')
-    calendar: str | None = Field(None, description="The CF calendar of `time_units`.")
+    sheet: str | None = Field(default=None, description="The sheet of a workbook.")
+    skip_rows: int = Field(default=0, ge=0, description="Lines to ignore at the top.")
+    names: Names = Field(
+        default=(), description="Names for the columns, in place of the file's own."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    date_format: str | None = Field(
+        default=None, description='A strptime format, such as "%d/%m/%Y".'
+    )
+    time_units: str | None = Field(default=None, description='Such as "days since 2005-01-01".')
+    calendar: str | None = Field(default=None, description="The CF calendar of `time_units`.")
     select: dict[str, float | str] = Field(
-        {}, description="The rows to use, by a column's value; in NetCDF, the nearest coordinate."
+        default={},
+        description="The rows to use, by a column's value; in NetCDF, the nearest coordinate.",
     )
 
 
@@ -61,12 +66,14 @@ class VariableSettings(FileFormat):
     """One variable in a file."""
 
     column: str = Field(validation_alias=AliasChoices("column", "variable"))
-    time: Names = Field((), description="The column of times, or columns such as year, month, day.")
-    label: str | None = Field(None, description="The column that names each value.")
-    units: str | None = Field(None, description="The units after `scale` and `offset`.")
-    scale: float = Field(1.0, allow_inf_nan=False)
-    offset: float = Field(0.0, allow_inf_nan=False)
-    name: str | None = Field(None, min_length=1)
+    time: Names = Field(
+        default=(), description="The column of times, or columns such as year, month, day."
+    )
+    label: str | None = Field(default=None, description="The column that names each value.")
+    units: str | None = Field(default=None, description="The units after `scale` and `offset`.")
+    scale: float = Field(default=1.0, allow_inf_nan=False)
+    offset: float = Field(default=0.0, allow_inf_nan=False)
+    name: str | None = Field(default=None, min_length=1)
 
     @field_validator("column", "label", mode="before")
     @classmethod
@@ -89,8 +96,8 @@ class QualitySettings(Section):
     """A quality flag and the values of it that pass."""
 
     column: str
-    min: float | None = Field(None, description="The least fraction of good data.")
-    max: float | None = Field(None, description="The worst class of flag.")
+    min: float | None = Field(default=None, description="The least fraction of good data.")
+    max: float | None = Field(default=None, description="The worst class of flag.")
 
 
 class ObservationSettings(VariableSettings):
@@ -98,19 +105,23 @@ class ObservationSettings(VariableSettings):
 
     file: InputPath
     site: str = ""
-    output: str | None = Field(None, description="The model's variable to compare with.")
-    sd_column: str | None = Field(None, description="Each value's standard deviation.")
-    coordinates: Names = Field((), description="Columns that place each value.")
+    output: str | None = Field(default=None, description="The model's variable to compare with.")
+    sd_column: str | None = Field(default=None, description="Each value's standard deviation.")
+    coordinates: Names = Field(default=(), description="Columns that place each value.")
     quality: QualitySettings | None = None
     average: Literal["hour", "day", "month", "year", "climatology"] | None = None
-    min_coverage: float = Field(0.8, ge=0, le=1, description="The share that an average needs.")
-    calibration: Periods = Field((), description="Periods to calibrate on, ends included.")
-    validation: Periods = Field((), description="Periods to test predictions on.")
-    exclude: Periods = Field((), description="Periods to leave out.")
-    held_out: str | None = Field(None, description="A column, true for values to test on.")
-    spin_up: str | None = Field(None, description='The start of the run to ignore, such as "1y".')
-    utc_offset: Hours | None = Field(None, description="The observations' clock minus UTC.")
-    model_utc_offset: Hours | None = Field(None, description="The model's clock minus UTC.")
+    min_coverage: float = Field(
+        default=0.8, ge=0, le=1, description="The share that an average needs."
+    )
+    calibration: Periods = Field(default=(), description="Periods to calibrate on, ends included.")
+    validation: Periods = Field(default=(), description="Periods to test predictions on.")
+    exclude: Periods = Field(default=(), description="Periods to leave out.")
+    held_out: str | None = Field(default=None, description="A column, true for values to test on.")
+    spin_up: str | None = Field(
+        default=None, description='The start of the run to ignore, such as "1y".'
+    )
+    utc_offset: Hours | None = Field(default=None, description="The observations' clock minus UTC.")
+    model_utc_offset: Hours | None = Field(default=None, description="The model's clock minus UTC.")
     stamp: Stamp | None = None
     model_stamp: Stamp | None = None
     noise: NoiseSettings = Field(default_factory=NoiseSettings)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,23 +12,13 @@ import pandas as pd
 from calibkit.arrays import Bools, Floats
 from calibkit.errors import InputError
 from calibkit.observations import cells
-from calibkit.observations.calendars import PLAIN, Axis, calendar_name, decode
-from calibkit.observations.dates import DateError, compose_dates, parse_dates
-from calibkit.observations.names import BRACKETED, label_positions, locate, matching_names
+from calibkit.observations.calendars import Axis
+from calibkit.observations.names import BRACKETED, label_positions, locate
 from calibkit.observations.settings import FileFormat
 
 _FLUXNET_MISSING = -9999.0
-_SENTINELS = (-999, -999.9, -999.99, -6999, -9999, -9999.9, -9999.99, -99999, -999999)
-_SENTINELS += (1e20, 1e30, -1e30, 1e35, 1e36, -1e34, 9.96921e36, 9.969209968386869e36)
-_DATE_FIELDS = {
-    "year": "year yr yyyy",
-    "month": "month mon mo mm",
-    "day": "day dd dy doy dayofyear",
-    "hour": "hour hr hh",
-    "minute": "minute min",
-    "second": "second sec",
-}
-_FIELD_OF = {word: name for name, words in _DATE_FIELDS.items() for word in words.split()}
+_SENTINELS = [-999, -999.9, -999.99, -6999, -9999, -9999.9, -9999.99, -99999, -999999]
+_SENTINELS += [1e20, 1e30, -1e30, 1e35, 1e36, -1e34, 9.96921e36, 9.969209968386869e36]
 
 
 @dataclass(frozen=True)
@@ -54,11 +45,11 @@ class Table:
     @property
     def fluxnet(self) -> bool:
         """Whether this is a FLUXNET or AmeriFlux file, in which -9999 is missing."""
-        names = [name.upper() for name in self.names]
+        names = [name.upper().replace(" ", "_") for name in self.names]
         if "TIMESTAMP" not in names:
             return "TIMESTAMP_START" in names or "TIMESTAMP_END" in names
-        stamps = self.frame.get(names.index("TIMESTAMP"))
-        compact = stamps is not None and str(stamps.iloc[0]).strip().isdigit()
+        stamps = names.index("TIMESTAMP")
+        compact = stamps in self.frame and self.first_cell(stamps).isdigit()
         return compact or any(re.search(r"_(F|MDS|QC|CORR|REF)$", name) for name in names)
 
     def fault(self, row: int, column: str | int, problem: str) -> InputError:
@@ -68,10 +59,13 @@ class Table:
 
     def units_of(self, column: str) -> str:
         position = self.position(column)
-        if position < len(self.units) and self.units[position]:
+        if position < len(self.units) and self.units[position] not in ("", "-"):
             return BRACKETED.sub(r"\1", self.units[position])
         found = BRACKETED.search(self.names[position])
         return found[1] if found else ""
+
+    def first_cell(self, position: int) -> str:
+        return str(self.frame[position].iloc[0]).strip()
 
     def text(self, column: str | int) -> list[str]:
         """A column's cells without padding; "" where they are empty."""
@@ -89,17 +83,17 @@ class Table:
         numeric = np.array([dtype.kind in "fiu" for dtype in self.frame.dtypes])[positions]
         values = np.empty((len(self), len(positions)))
         values[:, numeric] = self.frame[np.array(positions)[numeric]].to_numpy(dtype=float)
-        for j in np.flatnonzero(~numeric):
+        for j in np.flatnonzero(~numeric).tolist():
             values[:, j] = self._parsed(positions[j], overflow=np.nan)
         return self._without_markers(values, positions)
 
-    def inferred(self, position: int) -> Floats | list[str]:
-        """A column as numbers if most of its first cells are, and otherwise as text."""
-        first = [cells.tidy(str(cell)) for cell in self.frame[position].dropna().iloc[:100]]
-        words = [
-            cell for cell in first if not (cells.is_number(cell) or cell in cells.MISSING_WORDS)
-        ]
-        return self.text(position) if 2 * len(words) > len(first) else self.numbers(position)
+    def holds_text(self, position: int) -> bool:
+        """Whether most of a column's first cells are neither numbers nor missing."""
+        if self.frame[position].dtype.kind in "fiu":
+            return False
+        first = [str(cell) for cell in self.frame[position].dropna().iloc[:100]]
+        words = [cell for cell in first if not cells.is_value(cell)]
+        return 2 * len(words) > len(first)
 
     def _without_markers(self, values: Floats, positions: Sequence[int]) -> Floats:
         """Values (rows, columns) with NaN for each number that marks a missing one."""
@@ -123,8 +117,11 @@ class Table:
         column = self.frame[position]
         if column.dtype.kind in "fiub":
             return column.to_numpy(dtype=float)
+        if self.decimal != ",":
+            with suppress(ValueError):
+                return column.to_numpy(dtype=float)
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        texts = ["" if pd.isna(cell) else cells.tidy(str(cell)) for cell in distinct.tolist()]
+        texts = ["" if isinstance(cell, float) else cells.tidy(str(cell)) for cell in distinct]
         try:
             decimal = self.form.decimal or cells.choose_decimal(texts, self.decimal)
         except InputError as error:
@@ -156,55 +153,3 @@ class Table:
             if not keep.any():
                 raise InputError(f"no row has {column} = {value!r}; change `select`")
         return replace(self, frame=self.frame[keep]) if self.form.select else self
-
-    def times(self, columns: Sequence[str]) -> Axis | None:
-        """The times in one column, or in several: a start and an end, or the parts of a date."""
-        if self.axis is not None or not columns:
-            return self.axis
-        try:
-            if ends := interval_columns(self.names, columns):
-                start, end = (self._one_time([position]) for position in ends)
-                return replace(start, bounds=np.column_stack([start.time, end.time]))
-            return self._one_time([self.position(column) for column in columns])
-        except DateError as error:
-            raise self.fault(error.position, columns[0], str(error)) from None
-
-    def _one_time(self, positions: list[int]) -> Axis:
-        fields = [_FIELD_OF.get(re.sub(r"[\W_]", "", self.names[p].lower())) for p in positions]
-        if "year" in fields and all(fields) and not self.form.date_format:
-            parts = {str(name): self.numbers(p) for name, p in zip(fields, positions, strict=True)}
-            if len(parts) > 1 or (parts["year"] % 1 == 0).all():
-                return compose_dates(parts)
-        texts = [" ".join(parts) for parts in zip(*map(self.text, positions), strict=True)]
-        if "" in texts:
-            raise DateError(texts.index(""), "the time is empty; fill it in, or delete the row")
-        if self.form.date_format or len(positions) > 1 or not cells.is_number(texts[0]):
-            return parse_dates(texts, self.form.date_format)
-        if self.form.time_units:
-            calendar = self.form.calendar or "standard"
-            time = decode(self._plain_times(positions[0]), self.form.time_units, calendar)
-            return Axis(time, calendar=calendar_name(calendar), bare_stamps=True)
-        named_as_date = re.search("date|stamp|month", self.names[positions[0]], re.IGNORECASE)
-        if re.fullmatch(
-            r"[12]\d{3}((\d\d){1,5})(\.0+)?" + r"|[12]\d{3}" * bool(named_as_date), texts[0]
-        ):
-            try:
-                return parse_dates(texts)
-            except DateError:
-                if named_as_date or len(texts[0]) >= len("YYYYMMDD"):
-                    raise
-        return Axis(self._plain_times(positions[0]), calendar=PLAIN)
-
-    def _plain_times(self, position: int) -> Floats:
-        time = self.numbers(position)
-        if not np.isfinite(time).all():
-            raise DateError(int(np.isfinite(time).argmin()), "the time is missing")
-        return time
-
-
-def interval_columns(names: Sequence[str], columns: Sequence[str]) -> list[int]:
-    """The positions of a pair such as TIMESTAMP_START and TIMESTAMP_END, if either is named."""
-    if not columns or not (found := re.fullmatch(r"(?i)(.*?)(start|end)", columns[0])):
-        return []
-    ends = [matching_names(names, found[1] + end) for end in ("start", "end")]
-    return [*ends[0], *ends[1]] if len(ends[0]) == len(ends[1]) == 1 else []

@@ -19,12 +19,14 @@ from calibkit.observations.cells import MISSING_WORDS
 from calibkit.observations.layout import WHITESPACE, Layout, find_layout, is_comment
 from calibkit.observations.names import find_names, listed, locate
 from calibkit.observations.settings import FileFormat
-from calibkit.observations.table import Table, interval_columns
+from calibkit.observations.table import Table
+from calibkit.observations.time_columns import interval_columns
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 2_000_000
 _CELLS_AT_ONCE = 4_000_000
 _WORKBOOK = b"PK\x03\x04"
-_FOOTNOTE = re.compile(r"[^\W\d].*[ :].*|\*+ ?\w.*")
+_TOTAL = re.compile(r"(?i)(grand )?(total|sum|mean|average):? *")
+_FOOTNOTE = re.compile(r"\w+: .*|(\S+ ){3}.*|\*+ ?\w.*")
 
 
 def load_table(
@@ -79,8 +81,11 @@ def _sheet_as_text(path: Path, form: FileFormat, wanted: Sequence[str]) -> str:
         raise InputError("this is not an xlsx workbook; unzip it, or save it as CSV") from None
 
     def as_text(sheet: str, n_rows: int | None = None) -> str:
-        frame = book.parse(sheet, header=None, dtype=object, keep_default_na=False, nrows=n_rows)
-        return frame.to_csv(header=False, index=False, sep="\t", lineterminator="\t\n")
+        frame = pd.read_excel(
+            book, sheet, header=None, dtype=object, keep_default_na=False, nrows=n_rows
+        )
+        filled = frame.loc[:, (frame != "").any()]
+        return filled.to_csv(header=False, index=False, sep="\t", lineterminator="\t\n")
 
     with book:
         sheets = [str(name) for name in book.sheet_names]
@@ -131,7 +136,7 @@ def _frames(
             sep=r"\s+" if spaced else layout.delimiter,
             names=range(layout.n_fields + 1),
             index_col=False,
-            dtype=dict.fromkeys(as_text, object),
+            converters=dict.fromkeys(as_text, str),
             decimal=layout.decimal or ".",
             na_values=sorted(words) if by_run else [""],
             keep_default_na=False,
@@ -140,7 +145,6 @@ def _frames(
             comment="#" if spaced else None,
             chunksize=max(_CELLS_AT_ONCE // layout.n_fields, 1),
             low_memory=False,
-            float_precision="high" if by_run and layout.n_fields > 1000 else "round_trip",
         )
         while (frame := _next_frame(reader)) is not None:
             frame.index += layout.first_row + 1
@@ -157,20 +161,25 @@ def _next_frame(reader: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
     with warnings.catch_warnings():
         # pandas warns as it drops surplus fields; the spare last column shows them as a fault.
         warnings.simplefilter("ignore", pd.errors.ParserWarning)
-        return next(reader, None)
+        frame = next(reader, None)
+    # A copy gathers the columns into blocks, without which a wide table is slow.
+    return None if frame is None else frame.copy()
 
 
 def _data_rows(frame: pd.DataFrame, layout: Layout, complete: bool) -> pd.DataFrame:
-    """Rows without empty ones, comments, footnotes and repeated headers."""
+    """Rows without empty ones, comments, footnotes, totals and repeated headers."""
     filled = frame.notna().to_numpy()
     counts, keep = filled.sum(axis=1), filled.any(axis=1)
     first = frame[0].fillna("").tolist()
+    # Among labels, "total" may name a value like any other.
+    numbered = first[0][:1].isdigit()
     for i, cell in enumerate(first):
         if not cell[:1].isdigit():
             footnote = counts[i] == 1 < len(layout.names) and _FOOTNOTE.fullmatch(cell)
             blank = counts[i] == 1 and cell.isspace()
             header = cell.strip() == layout.names[0] != ""
-            keep[i] &= not (footnote or blank or header or is_comment(cell))
+            total = numbered and _TOTAL.fullmatch(cell)
+            keep[i] &= not (footnote or blank or header or total or is_comment(cell))
     if (surplus := keep & filled[:, len(layout.names) :].any(axis=1)).any():
         raise _ragged(frame.index[surplus.argmax()], "more", layout)
     # Between spaces an empty cell leaves no trace, and the cells after it move left.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴µμ−", "-01234uu-")
-_FACTOR = re.compile(r"(/|\bper\b)?\s*(?:\(([^()]*)\)|([a-z%°]+)(-?\d+)?)", re.IGNORECASE)
+_FACTOR = re.compile(r"(/)?\s*(?:\(([^()]*)\)|([a-z%°]+|1[0e][\d+-]*)(-?\d+)?)", re.IGNORECASE)
 _SPELLINGS = {
     "m": "meter metre",
     "mm": "millimeter millimetre",
@@ -39,7 +39,7 @@ def _powers(units: str) -> Counter[str]:
 
 
 def _canonical(units: str) -> dict[str, int]:
-    plain = re.sub(r"\*\*|[\^{}]|H2O", "", units.translate(_SUPERSCRIPTS))
+    plain = re.sub(r"\*\*|[\^{}]|H2O", "", units.translate(_SUPERSCRIPTS)).replace(" per ", "/")
     powers = _powers(re.sub(r"(?i)(deg\w*?|°)[ _]+(?=c)", r"\1", plain))
     # A millimetre of water is a kilogram on a square metre.
     depth = powers.pop("mm", 0)

@@ -25,21 +25,16 @@ def choose_variables(observed: Sequence[Observed], example: Outputs) -> list[Pic
 
 def _variable(observed: Observed, example: Outputs, everyone: Sequence[Observed]) -> str | None:
     """The output's name; None where each of the observations' labels names an output."""
-    settings, names = observed.settings, list(example)
-    site = settings.site
-    own = [settings.output] if settings.output else [observed.name, settings.column]
-    at_site = [name for name in names if site and matching_names([name.partition("/")[0]], site)]
-    for wanted in [f"{site}/{name}" for name in own if site] + [observed.name] * bool(
-        settings.name and not settings.output
-    ):
+    names = list(example)
+    for wanted in _candidates(observed, everyone):
         if matching_names(names, wanted):
             return names[locate(names, wanted, "output")]
-    if len(at_site) == 1 and not settings.output:
-        return at_site[0]
-    for wanted in own:
-        if matching_names(names, wanted) and (settings.output or _alone_at(everyone, observed)):
-            return names[locate(names, wanted, "output")]
-    if not settings.output:
+    if not observed.settings.output:
+        site = observed.settings.site
+        at_site = [name for name in names if matching_names([name.partition("/")[0]], site)]
+        columns = {one.settings.column for one in everyone if one.settings.site == site}
+        if site and len(at_site) == len(columns) == 1:
+            return at_site[0]
         if len(names) == 1 and _shares_lone_output(everyone, example[names[0]]):
             return names[0]
         if len(everyone) == 1 and all(len(output.values) == 1 for output in example.values()):
@@ -50,10 +45,15 @@ def _variable(observed: Observed, example: Outputs, everyone: Sequence[Observed]
     )
 
 
-def _alone_at(everyone: Sequence[Observed], observed: Observed) -> bool:
-    """Whether no other site has observations of the same variable."""
-    column = observed.settings.column
-    return len({one.settings.site for one in everyone if one.settings.column == column}) == 1
+def _candidates(observed: Observed, everyone: Sequence[Observed]) -> list[str]:
+    """Names that the output may have, the most particular first."""
+    site, column = observed.settings.site, observed.settings.column
+    if output := observed.settings.output:
+        return [f"{site}/{output}", output]
+    names = [f"{site}/{observed.name}", f"{site}/{column}", observed.name]
+    # A variable's bare name will not do where other sites have the same variable.
+    sites = {one.settings.site for one in everyone if one.settings.column == column}
+    return [*names, column] if len(sites) == 1 else names
 
 
 def _shares_lone_output(everyone: Sequence[Observed], output: Output) -> bool:

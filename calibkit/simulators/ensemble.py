@@ -24,9 +24,11 @@ class EnsembleSettings(FileFormat):
     parameters: Paths
     outputs: dict[str, Paths] = Field(description="Files, or a table of files by variable.")
     variables: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
-        (), description="The NetCDF variables to read; by default all that vary by run."
+        default=(), description="The NetCDF variables to read; by default all that vary by run."
     )
-    run_dimension: str | None = Field(None, description="The NetCDF dimension that counts runs.")
+    run_dimension: str | None = Field(
+        default=None, description="The NetCDF dimension that counts runs."
+    )
 
     @field_validator("outputs", mode="before")
     @classmethod
