@@ -1,4 +1,4 @@
-"""kill -9 at random moments in every stage of `calibkit run`: is anything lost, changed or redone?"""
+"""kill -9 at random moments in each stage of `calibkit run`: is anything lost or redone?"""
 
 import argparse
 import subprocess
@@ -94,7 +94,7 @@ def uninterrupted(folder):
 
 
 def interrupted(folder, durations, rng):
-    """Kill once in each stage, and finish. Returns the stages that were hit, and the runs redone."""
+    """Kill once in each stage, and finish. Returns the stages hit, and the runs redone."""
     command, hits, snapshots = write_study(folder), Counter(), []
     for stage, seconds in durations.items():
         process = start(command, folder)

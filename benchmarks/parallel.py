@@ -39,7 +39,7 @@ def sleeping(log, x):
 
 
 def spinning(x):
-    sum(n * n for n in range(100_000))
+    sum(n * n for n in range(60_000))
     return gaussian(x)
 
 
@@ -56,32 +56,30 @@ def warm_up(workers):
             dispatch.wait()
 
 
-def timed_sample(model, choice, evaluations, **options):
+def timed_sample(model, choice, **options):
     from calibkit.execution.workers import open_workers
 
     with open_workers(choice) as workers:
         warm_up(workers)
         ck.sample(gaussian, space(), seed=0, max_evaluations=200)  # for its imports
         wall, cpu = time.perf_counter(), time.process_time()
-        draws = ck.sample(
-            model, space(), workers=workers, seed=1, max_evaluations=evaluations, **options
-        )
+        draws = ck.sample(model, space(), workers=workers, seed=1, **options)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     return {"wall": wall, "cpu": cpu, "evaluations": draws.n_evaluations}
 
 
-def timed_emcee(model, evaluations):
+def timed_emcee(model):
     from mpi4py.futures import MPICommExecutor
 
     with MPICommExecutor() as pool:
         if pool is None:
-            sys.exit()
+            return None
         import emcee
 
         list(pool.map(gaussian, np.zeros((60, D))))
         sampler = emcee.EnsembleSampler(30, D, model, pool=ChunklessPool(pool))
         start = time.perf_counter()
-        sampler.run_mcmc(np.random.default_rng(1).normal(size=(30, D)), evaluations // 30)
+        sampler.run_mcmc(np.random.default_rng(1).normal(size=(30, D)), 40)
         return {"wall": time.perf_counter() - start}
 
 
@@ -95,23 +93,24 @@ class ChunklessPool:
         return self.pool.map(wrapped.f, points)
 
 
-def rank_main(case, folder, evaluations):
+def rank_main(case, folder):
     model = partial(sleeping, folder / "log")
     if case == "emcee":
-        result = timed_emcee(model, evaluations)
+        result = timed_emcee(model)
     else:
         # With a timeout each run is a message of its own, as for an expensive model.
         options = {"timeout": 60, "n_walkers": 256} if case == "cost" else {}
         model = gaussian if case == "cost" else model
-        result = timed_sample(model, "mpi", evaluations, checkpoint=folder / "c.h5", **options)
-    (folder / "result").write_text(json.dumps(result))
+        result = timed_sample(model, "mpi", checkpoint=folder / "c.h5", **options)
+    if result:
+        (folder / "result").write_text(json.dumps(result))
 
 
-def on_ranks(n, case, evaluations):
+def on_ranks(n, case):
     local = {"HYDRA_IFACE": "lo0" if sys.platform == "darwin" else "lo", "UCX_TLS": "self,sm"}
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(sys.executable).with_name("mpiexec"), "-n", str(n), sys.executable]
-        command += ["-m", "benchmarks.parallel", "--rank", case, folder, str(evaluations)]
+        command += ["-m", "benchmarks.parallel", "--rank", case, folder]
         subprocess.run(command, env=local | dict(os.environ), check=True)
         result = json.loads(Path(folder, "result").read_text())
         if case != "cost":
@@ -120,12 +119,14 @@ def on_ranks(n, case, evaluations):
     return result
 
 
-def busy(evaluations):
-    print("\n16 ranks; run times lognormal with sigma 1 and mean 100 ms; warm-up included\n")
+def busy():
+    print(
+        "\n16 ranks; run times lognormal with sigma 1 and mean 100 ms; a whole run, warm-up included\n"
+    )
     print("| Sampler | Evaluations | Workers busy | Evaluations a second |\n|---|---|---|---|")
     rates = []
-    for name, case, n in [("calibkit", "busy", evaluations), ("emcee, 30 walkers", "emcee", 900)]:
-        r = on_ranks(16, case, n)
+    for name, case in [("calibkit", "busy"), ("emcee, 30 walkers", "emcee")]:
+        r = on_ranks(16, case)
         rates.append(r["evaluations"] / r["wall"])
         print(f"| {name} | {r['evaluations']} | {r['busy']:.1%} | {rates[-1]:.1f} |", flush=True)
     print(f"\nRatio: {rates[0] / rates[1]:.2f}")
@@ -136,7 +137,7 @@ def speed_up():
     print("| Workers | Evaluations | Seconds | Speed-up |\n|---|---|---|---|")
     serial = None
     for choice in (None, 2):
-        r = timed_sample(spinning, choice, 3000)
+        r = timed_sample(spinning, choice)
         serial = serial or r["wall"]
         cells = f"{r['evaluations']} | {r['wall']:.1f} | {serial / r['wall']:.2f}"
         print(f"| {choice or 'serial'} | {cells} |", flush=True)
@@ -147,7 +148,7 @@ def cost(sizes):
     print("| Ranks | Runs | µs a run |\n|---|---|---|")
     costs = []
     for n in sizes:
-        r = on_ranks(n, "cost", 8000)
+        r = on_ranks(n, "cost")
         costs.append(r["cpu"] / r["evaluations"])
         print(f"| {n} | {r['evaluations']} | {1e6 * costs[-1]:.0f} |", flush=True)
     print("\nProjected from the cost at the most ranks, if it grows no further:\n")
@@ -159,14 +160,13 @@ def cost(sizes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["busy", "speed-up", "cost"])
-    parser.add_argument("--evaluations", type=int, default=6000, help="of the sleeping model")
     parser.add_argument("--ranks", type=int, nargs="+", default=[4, 16, 64])
-    parser.add_argument("--rank", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("--rank", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.rank:
-        return rank_main(args.rank[0], Path(args.rank[1]), int(args.rank[2]))
+        return rank_main(args.rank[0], Path(args.rank[1]))
     parts = {
-        "busy": partial(busy, args.evaluations),
+        "busy": busy,
         "speed-up": speed_up,
         "cost": partial(cost, args.ranks),
     }

@@ -21,7 +21,7 @@ Record = dict[str, Any]
 
 # A write survives the death of the process. Surviving that of the machine takes a sync, which
 # is worth its milliseconds once this many seconds of work depend on it.
-_SECONDS_AT_RISK = 0.1
+_SECONDS_AT_RISK = 10.0
 
 
 class Journal:
