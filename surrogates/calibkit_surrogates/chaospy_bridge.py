@@ -8,8 +8,8 @@ import numpy as np
 from calibkit_surrogates.arrays import Floats
 from calibkit_surrogates.emulator import Emulator
 from calibkit_surrogates.errors import SurrogateError
+from calibkit_surrogates.expansion import Expansion
 from calibkit_surrogates.extras import import_extra
-from calibkit_surrogates.pce import Expansion
 
 # The grid rules are left out: they make n^d points, not n.
 RULES = (

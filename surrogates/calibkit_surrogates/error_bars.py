@@ -8,7 +8,7 @@ import numpy as np
 from calibkit_surrogates.arrays import Floats, Ints
 
 Z_95 = 1.959963984540054
-_FLOORS = np.array([1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 30.0])
+_FLOORS = np.array([1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0])
 
 
 @dataclass(frozen=True)

@@ -30,23 +30,27 @@ class Warp:
     """Bends [-1, 1] onto itself: u -> log(1 + u (e^c - 1)) / c, where u = (x + 1) / 2.
 
     A positive strength c stretches the low end, as a logarithm does, and a negative one the
-    high end. Beyond the interval the map continues with slope 1.
+    high end. Beyond the stretched end, the map continues along its tangent.
     """
 
     def __init__(self, strength: Floats) -> None:
         self._c = np.where(np.abs(strength) < 1e-7, 1e-7, strength)[None]
         self._gain, self._stretch = np.expm1(self._c) / 2, 2 / self._c
+        self._least = np.minimum(2 * self._gain, 0)
 
     def __call__(self, x: Floats) -> Floats:
-        shifted = x + 1.0
-        inside = np.minimum(np.maximum(shifted, 0.0), 2.0)
-        return np.log1p(inside * self._gain) * self._stretch + (x - inside)
+        grown = x * self._gain + self._gain
+        held = np.maximum(grown, self._least)
+        return (np.log1p(held) + (grown - held) / (held + 1.0)) * self._stretch - 1.0
 
     def derivative(self, x: Floats) -> Floats:
         """With respect to the strength."""
-        inside = np.minimum(np.maximum(x + 1.0, 0.0), 2.0)
-        grown = inside * self._gain
-        return (inside * np.exp(self._c) / (1 + grown) - np.log1p(grown) * self._stretch) / self._c
+        grown, rate = (x + 1) * self._gain, np.exp(self._c)
+        held = np.maximum(grown, self._least)
+        # Under a negative strength, the point where the tangent starts moves too.
+        drift = (grown - held) * np.where(self._c < 0, rate, 0) / (held + 1)
+        inner = ((x + 1) * rate / 2 - drift) / (held + 1)
+        return inner * self._stretch - (self(x) + 1) / self._c
 
 
 @dataclass(frozen=True)

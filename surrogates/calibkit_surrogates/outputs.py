@@ -24,9 +24,16 @@ class Transform:
 
     @classmethod
     def linear(cls, y: Floats) -> Self:
-        """Outputs keep their relative size, but none is so small that the fit ignores it."""
-        sd = np.nanstd(y, axis=0)
-        return cls(np.nanmean(y, axis=0), sd / np.maximum(sd / np.sqrt(np.mean(sd**2)), 0.1))
+        """Outputs keep their relative size, but none is so small that the fit ignores it.
+
+        A tenfold gap between sizes is taken for a change of units, and both sides count alike.
+        """
+        centre = np.nanmean(y, axis=0)
+        sd = np.sqrt(np.nanmean((y - centre) ** 2, axis=0))
+        ranked = np.sort(sd)
+        unit = np.searchsorted(ranked[1:][ranked[1:] > 10 * ranked[:-1]], sd, side="right")
+        typical = np.sqrt(np.bincount(unit, sd**2) / np.bincount(unit))[unit]
+        return cls(centre, np.minimum(typical, 10 * sd))
 
     @classmethod
     def logarithmic(cls, y: Floats) -> Self:

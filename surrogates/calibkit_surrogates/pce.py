@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from calibkit_surrogates.arrays import Floats, Ints
 from calibkit_surrogates.bcs import SparseFit
+from calibkit_surrogates.expansion import Expansion
 from calibkit_surrogates.marginals import Marginal
 from calibkit_surrogates.options import Options
-from calibkit_surrogates.polynomials import factor_rows, multiply, neighbours, tabulate, within
-from calibkit_surrogates.ridge import Ridge
+from calibkit_surrogates.polynomials import factor_rows, multiply, next_terms, tabulate, within
 
 _MAX_TERMS = 600
 _MAX_ROUNDS = 25
@@ -60,7 +59,8 @@ class Chaos:
             room = min(most - len(terms), 6 + len(terms) // 2)
             if stalls == 3 or room <= 0 or (not stalls and fit.error < self.target_error):
                 break
-            candidates = self._candidates(terms, fit.coefficients, min(3 * n // 2, 1500) + 2 * d)
+            candidates = next_terms(terms, fit.coefficients, min(3 * n // 2, 1500) + 2 * d)
+            candidates = candidates[within(candidates, size - 1, self.q_norm)]
             # Many missing terms look like noise, so a search that stalls lets weaker ones in.
             strictness = _STRICTNESS / 1.5**stalls
             costs = np.log(3 + np.arange(len(candidates)))
@@ -73,23 +73,8 @@ class Chaos:
                 stalls = 0
         return replace(self, terms=best[0], precisions=best[1])
 
-    def _candidates(self, terms: Ints, coefficients: Floats, limit: int) -> Ints:
-        """Neighbours of the constant, then of strong terms along the inputs that matter."""
-        strength = np.linalg.norm(coefficients, axis=1)
-        importance = strength @ (terms > 0)
-        importance += importance.mean() / 20
-        parents = np.concatenate([terms, 0 * terms[:1]])
-        promise = np.outer(np.append(strength, 1e3 * strength.sum()), importance)
-        found = neighbours(parents, promise, limit)
-        if 2 * len(found) < limit:
-            # There is room to look a step further, past terms that happen to be weak.
-            parents = np.concatenate([parents, found])
-            further = neighbours(parents, np.ones(parents.shape), limit - len(found))
-            found = np.concatenate([found, further])
-        return found[within(found, self.polynomials.shape[1] - 1, self.q_norm)]
-
-    def condition(self, x: Floats, z: Floats) -> "Expansion":
-        return Expansion(self, x, z)
+    def condition(self, x: Floats, z: Floats) -> Expansion:
+        return Expansion(self.polynomials, self.terms, self.precisions, x, z)
 
     def describe(self) -> str:
         count, degree = len(self.terms) + 1, self.terms.sum(axis=1).max()
@@ -101,35 +86,3 @@ class Chaos:
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
         return cls(**tree)
-
-
-class Expansion:
-    """The coefficients of a `Chaos`, given runs."""
-
-    def __init__(self, chaos: Chaos, x: Floats, z: Floats) -> None:
-        self.terms, size = chaos.terms, chaos.terms.max() + 1
-        self._polynomials = chaos.polynomials[:, :size, :size].copy()
-        self._rows = factor_rows(chaos.terms, size)
-        self.ridge = Ridge(self._features(x), chaos.precisions, z)
-
-    def _features(self, x: Floats) -> Floats:
-        return multiply(tabulate(self._polynomials, x), self._rows)
-
-    def mean(self, x: Floats) -> Floats:
-        return self._features(x).T.dot(self.ridge.coefficients) + self.ridge.level
-
-    def variance(self, x: Floats) -> Floats:
-        return 1 + self.ridge.leverage(self._features(x))
-
-    def monomials(self) -> tuple[Ints, Floats]:
-        """The mean as exponents (k, d), the first of them all 0, and their coefficients (k, q)."""
-        sums = {(0,) * self.terms.shape[1]: self.ridge.level}
-        for term, coefficient in zip(self.terms, self.ridge.coefficients, strict=True):
-            factors = self._polynomials[range(len(term)), term]
-            for powers in product(*map(np.flatnonzero, factors)):
-                weight = factors[range(len(term)), powers].prod()
-                sums[powers] = sums.get(powers, 0) + weight * coefficient
-        return np.array(list(sums)), np.array(list(sums.values()))
-
-    def leave_one_out(self) -> tuple[Floats, Floats]:
-        return self.ridge.leave_one_out

@@ -7,6 +7,20 @@ import numpy as np
 from calibkit_surrogates.arrays import Bools, Floats, Ints
 
 
+class Basis:
+    """Evaluates `terms` of the inputs' `polynomials` at points (n, d), as (terms, n)."""
+
+    def __init__(self, polynomials: Floats, terms: Ints) -> None:
+        size = terms.max() + 1
+        self._polynomials, self._rows = (
+            polynomials[:, :size, :size].copy(),
+            factor_rows(terms, size),
+        )
+
+    def __call__(self, x: Floats) -> Floats:
+        return multiply(tabulate(self._polynomials, x), self._rows)
+
+
 def tabulate(polynomials: Floats, x: Floats) -> Floats:
     """Every input's polynomials (d, size, size) at points (n, d), as rows: (d * size, n)."""
     d, size, _ = polynomials.shape
@@ -43,18 +57,30 @@ def within(terms: Ints, degree: int, q_norm: float) -> Bools:
     return powers[terms].sum(axis=1) <= degree**q_norm + 1e-9
 
 
-def keys(terms: Ints) -> Ints:
-    """A hash of each term, which is additive: the key of a sum is the sum of the keys."""
-    return terms @ _unit_keys(terms.shape[1])
+def next_terms(terms: Ints, coefficients: Floats, limit: int) -> Ints:
+    """New terms, likeliest first: next to the constant, then to strong terms."""
+    strength = np.linalg.norm(coefficients, axis=1)
+    importance = strength @ (terms > 0)
+    importance += importance.mean() / 20
+    parents = np.concatenate([terms, 0 * terms[:1]])
+    promise = np.outer(np.append(strength, 1e3 * strength.sum()), importance)
+    found = _neighbours(parents, promise, limit)
+    if 2 * len(found) < limit:
+        # There is room to look a step further, past terms that happen to be weak.
+        parents = np.concatenate([parents, found])
+        further = _neighbours(parents, np.ones(parents.shape), limit - len(found))
+        found = np.concatenate([found, further])
+    return found
 
 
-def neighbours(terms: Ints, promise: Floats, limit: int) -> Ints:
+def _neighbours(terms: Ints, promise: Floats, limit: int) -> Ints:
     """Up to `limit` new terms that raise one degree of a given term by one or two.
 
     A step of two finds the next term of an even or odd function. `promise` (terms, d) ranks the
-    steps. The constant term is not returned.
+    steps.
     """
-    known = keys(terms)
+    # Terms are told apart by a hash that is additive, so that the candidates need not be built.
+    known = terms @ _unit_keys(terms.shape[1])
     promise = promise[:, :, None] * [1.0, 0.1]
     raised = (known[:, None, None] + np.outer(_unit_keys(terms.shape[1]), [1, 2])).ravel()
     _, first, inverse = np.unique(np.append(known, raised), return_index=True, return_inverse=True)

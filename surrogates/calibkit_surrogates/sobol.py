@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from calibkit_surrogates.arrays import Bools, Floats
 from calibkit_surrogates.emulator import Emulator
+from calibkit_surrogates.expansion import Expansion
 from calibkit_surrogates.marginals import Marginal
-from calibkit_surrogates.pce import Expansion
 
 _BLOCK = 64
 

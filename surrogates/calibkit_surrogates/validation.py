@@ -1,6 +1,6 @@
 """Errors on runs left out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -45,7 +45,8 @@ class Assessment:
 
     @classmethod
     def of(cls, trial: Trial, tests: list[Ints], training: Training) -> Self:
-        final, outcomes = trial.fit(-1).outcome, [trial.fit(i).outcome for i in range(len(tests))]
+        final, *outcomes = (trial.fit(i).outcome for i in range(-1, len(tests)))
+        model = final.model
         # Repeated runs are scored one by one, so that their scatter is part of the error.
         place, tested = np.full(len(training.x), -1), np.concatenate(tests)
         place[tested] = np.arange(len(tested))
@@ -55,16 +56,13 @@ class Assessment:
         variance = np.concatenate([outcome.relative_variance for outcome in outcomes])[place]
         residuals = training.y_of_row[covered] - predicted
 
-        # Each fold's errors count in units of its own apparent error, since a fit to all the runs
-        # can be much better than a fold's.
-        apparent = np.array([outcome.apparent_error for outcome in outcomes])
-        units = np.repeat(apparent, list(map(len, tests)))[place, None]
-        scaled = residuals / (final.model.transform.slope(predicted) * units)
+        excess = _excess(final.apparent_error, np.array([o.apparent_error for o in outcomes]))
+        scaled = residuals / np.repeat(excess, list(map(len, tests)))[place, None]
+        scaled /= model.transform.slope(predicted)
         bars = ErrorBars.calibrate(scaled, variance)
-        bars = replace(bars, sizes=bars.sizes * _credible_error(final.apparent_error, apparent))
 
         spread, errors = np.nanstd(training.y, axis=0), _rms(residuals)
-        learning_errors = _rms(training.y - in_chunks(final.model, training.x, final.model.batch))
+        learning_errors = _rms(training.y - in_chunks(model, training.x, model.batch))
         varying, constants = training.varying, training.constants
         validation = Validation(
             rows=training.rows[covered],
@@ -85,10 +83,15 @@ class Assessment:
         return cls(validation, bars, tree["held_out_errors"])
 
 
-def _credible_error(own: float, of_folds: Floats) -> float:
-    """A fit's apparent error, drawn towards the folds': a low one is in part overfitting."""
-    drawn = min(np.sqrt(own * np.median(of_folds)), 2 * own)
-    return float(max(drawn, of_folds.min() / 2))
+def _excess(own: float, of_folds: Floats) -> Floats:
+    """How many times larger each fold's errors are than the final fit's, by apparent errors.
+
+    Hyperparameters learned from all the runs can be much better than a fold's. But a low apparent
+    error is in part overfitting, so only a part of the gap is believed, and a fit that seems a
+    little worse than a fold's is taken to be as good.
+    """
+    ratio = of_folds / max(own, of_folds.min() / 4)
+    return np.where(ratio > 1, np.maximum(ratio**0.4, ratio / 2.5), np.minimum(2 * ratio, 1))
 
 
 def _rms(residuals: Floats) -> Floats:

@@ -68,6 +68,13 @@ def test_full_metric_finds_a_ridge_that_length_scales_cannot():
     assert errors[1] < errors[0] / 10
 
 
+def test_warp_has_no_kink_at_the_ends():
+    warp = Warp(np.array([-3.0, 3.0]))
+    for end in (-1, 1):
+        slopes = np.diff(warp(end + np.array([[-1e-6], [0], [1e-6]])), axis=0)
+        np.testing.assert_allclose(slopes[0], slopes[1], rtol=1e-3)
+
+
 def test_warp_is_increasing_and_keeps_the_ends():
     x = np.linspace(-2, 2, 41)[:, None]
     bent = Warp(np.array([-8.0, 0.0, 8.0]))(x)
