@@ -108,7 +108,7 @@ def _inputs(study: Study, source: Simulation | Ensemble) -> str:
     """A hash of all that a study's result depends on."""
     return fingerprint(
         __version__,
-        study.model_dump(exclude={"execution", "report", "model"}),
+        study.model_dump(exclude={"execution", "report", "model"}, exclude_unset=True),
         list(study.parameters),
         source.runner.fingerprint if isinstance(source, Simulation) else source,
     )

@@ -11,11 +11,13 @@ from calibkit.pipeline.sources import Simulation
 from calibkit.posterior import LogLikelihood
 
 _VGOPT_BUDGET = 500
+_SURROGATE_ESS = 2000
+"""Draws on a surrogate are cheap, so more of the tolerance is left for its own error."""
 
 
 def draw_posterior(job: Job, on_surrogate: LogLikelihood | None, *inputs: Any) -> Draws:
     """`inputs` are whatever `on_surrogate` was made from."""
-    key = job.key(job.method.sampler.model_dump(), *inputs)
+    key = job.key(job.method.sampler.model_dump(exclude_unset=True), *inputs)
     draw = _by_vgopt if job.method.sampler.method == "vgopt" else partial(_by_mcmc, key=key)
     return job.stages.cached("draws", Draws, key, lambda: draw(job, on_surrogate))
 
@@ -34,7 +36,8 @@ def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, key: str) -> Draws:
         workers = source.workers if isinstance(source, Simulation) else None
         if workers is not None and workers.size == 1:
             workers = workers.in_process()
-        return draw(log_likelihood=on_surrogate, vectorized=True, workers=workers)
+        ess = settings.options().get("target_ess", _SURROGATE_ESS)
+        return draw(log_likelihood=on_surrogate, vectorized=True, workers=workers, target_ess=ess)
     assert isinstance(source, Simulation)
     return draw(
         log_likelihood=SimulatorLikelihood(job.problem, source.simulator, job.tally.alignment),

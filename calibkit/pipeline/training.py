@@ -11,7 +11,7 @@ from calibkit.pipeline.sources import Ensemble, Simulation
 from calibkit.refinement.local_process import fit_local, local_stand_in
 from calibkit.refinement.ranking import Ranking, balanced, rank_runs
 from calibkit.refinement.review import Review, review_stand_in
-from calibkit.refinement.rounds import Refinement, has_settled, measure_round
+from calibkit.refinement.rounds import Refinement, has_settled, measure_round, score_forecast
 from calibkit.refinement.stand_in import Fit, StandIn, fit_global, global_stand_in
 from calibkit.results import Runs
 from calibkit.screening import MAX_MASS_REMOVED, Support, screen_support
@@ -61,7 +61,12 @@ def screen_runs(job: Job, runs: Runs, draws: Floats | None = None) -> Support:
 def train(job: Job, design: Runs) -> tuple[Runs, Refinement]:
     """Fit the surrogate; where the simulator can be run, add runs until it is good enough."""
     method = job.method
-    key = job.key(design, job.plan, method.surrogate.model_dump(), method.refinement.model_dump())
+    key = job.key(
+        design,
+        job.plan,
+        method.surrogate.model_dump(exclude_unset=True),
+        method.refinement.model_dump(),
+    )
     if isinstance(job.source, Ensemble) or not method.refinement.enabled:
         key = job.key(key, method.screen.model_dump())
         return design, job.stages.cached("surrogate", Refinement, key, lambda: _once(job, design))
@@ -114,8 +119,10 @@ def _round(job: Job, runs: Runs, x: Floats, previous: Refinement | None) -> Refi
     size = job.plan.batch
     if job.method.refinement.batch_size is None:
         size *= max(1, int((runs.batch > 0).sum()) // (6 * size))
-    review = _review(job, ranking, fit, size)
-    rounds = (*(previous.rounds if previous else ()), measure_round(ranking, review, previous))
+    forecast_error, distrust = score_forecast(ranking, previous)
+    review = _review(job, ranking, fit, size, distrust=distrust)
+    latest = measure_round(ranking, review, previous, forecast_error)
+    rounds = (*(previous.rounds if previous else ()), latest)
     settled = has_settled(rounds, review, job.method.refinement.tolerance)
     return Refinement(x, runs.batch, fit, review, rounds, settled)
 
@@ -149,7 +156,12 @@ def _error_near(job: Job, ranking: Ranking, fit: Fit) -> float:
 
 
 def _review(
-    job: Job, ranking: Ranking, fit: Fit, size: int, within: Support | None = None
+    job: Job,
+    ranking: Ranking,
+    fit: Fit,
+    size: int,
+    within: Support | None = None,
+    distrust: float = 1.0,
 ) -> Review:
     return review_stand_in(
         ranking,
@@ -158,4 +170,5 @@ def _review(
         job.method.refinement.tolerance,
         job.seed_for("round", len(ranking.runs.x)),
         within.contains if within else None,
+        distrust,
     )

@@ -36,6 +36,9 @@ class Review:
     next_batch: Floats
     forecast: Floats
     """The outputs predicted for `next_batch`."""
+    forecast_sd: Floats
+    """Their error is expected to be this multiple, (n,), of a random mix of `modes`."""
+    modes: Floats
 
 
 def review_stand_in(
@@ -45,8 +48,11 @@ def review_stand_in(
     tolerance: float,
     seed: int,
     screen: Region | None = None,
+    distrust: float = 1.0,
 ) -> Review:
+    """`distrust` is how many times larger than its own account the surrogate's error is."""
     problem = ranking.problem
+    stand_in = replace(stand_in, residual_scale=stand_in.residual_scale / distrust)
     likelihood = surrogate_likelihood(ranking, stand_in, screen)
     draws = _pilot(likelihood, child_seed(seed, "pilot"))
     probes = _thinned(draws)
@@ -71,7 +77,11 @@ def review_stand_in(
     batch = x[distinct[error.most_informative(field[distinct], stand_in.jitter, batch_size)]]
     check = _check(ranking, stand_in, theta, floor)
     fails = fails_in_bulk(ranking, stand_in.predict, problem.split(draws)[0], theta, floor)
-    return Review(draws, shift, floor, theta, check, fails, batch, stand_in.predict(batch))
+    forecast, sd = (
+        stand_in.predict(batch),
+        np.sqrt(stand_in.error_scale(batch) ** 2 + stand_in.jitter),
+    )
+    return Review(draws, shift, floor, theta, check, fails, batch, forecast, sd, modes)
 
 
 def _pilot(likelihood: LogLikelihood, seed: int) -> Floats:

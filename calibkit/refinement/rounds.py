@@ -12,6 +12,7 @@ from calibkit.results import Round
 
 _MIN_RUNS_IN_BULK = 3
 _MAX_FORECAST_ERROR = 1.5
+_MAX_DISTRUST = 4.0
 _MAX_SHIFT = 0.7
 """Past this, the newest runs were chosen for another posterior and did not test this one."""
 
@@ -29,20 +30,41 @@ class Refinement:
     """Whether the surrogate is good enough to stand in for the simulator."""
 
 
-def measure_round(ranking: Ranking, review: Review, previous: Refinement | None) -> Round:
-    """Set the new runs and posterior against what the round before expected."""
-    forecast_error = shift = np.nan
+def score_forecast(ranking: Ranking, previous: Refinement | None) -> tuple[float, float]:
+    """Set the newest runs against what was predicted for them before they ran.
+
+    Returns the mean error of their log-likelihoods, and how many times larger than expected the
+    errors of their outputs were. With few outputs, leave-one-out errors are too small, since the
+    kernel was fitted to the same runs; this test is not.
+    """
+    if previous is None:
+        return np.nan, 1.0
+    expected, newest = previous.review, slice(len(previous.x), None)
+    made = np.flatnonzero(~ranking.runs.failed[newest])
+    y, forecast = ranking.runs.y[newest][made], expected.forecast[made]
+    # By how much a run misses the bulk does not matter.
+    floor = expected.floor - 2
+    actual, predicted = (
+        np.fmax(ranking.problem.log_likelihood_of(outputs, expected.theta), floor)
+        for outputs in (y, forecast)
+    )
+    relevant = np.maximum(actual, predicted) > floor
+    if not relevant.any():
+        return np.nan, 1.0
+    sizes = np.linalg.norm(ranking.whiten(y - forecast), axis=1) / expected.forecast_sd[made]
+    unit = np.linalg.norm(ranking.whiten(expected.modes)) + np.finfo(float).tiny
+    surprise = np.sqrt(np.mean(sizes[relevant] ** 2)) / unit
+    return float(np.abs(actual - predicted)[relevant].mean()), float(
+        np.clip(surprise, 1, _MAX_DISTRUST)
+    )
+
+
+def measure_round(
+    ranking: Ranking, review: Review, previous: Refinement | None, forecast_error: float = np.nan
+) -> Round:
+    shift = np.nan
     if previous is not None:
-        problem, newest = ranking.problem, slice(len(previous.x), None)
-        made = ~ranking.runs.failed[newest]
-        if made.any():
-            forecast = previous.review.forecast[: len(made)][made]
-            # By how much a run misses the bulk does not matter.
-            actual, expected = (
-                np.fmax(problem.log_likelihood_of(y, review.theta), review.floor - 2)
-                for y in (ranking.runs.y[newest][made], forecast)
-            )
-            forecast_error = np.abs(actual - expected).mean()
+        problem = ranking.problem
         now, before = (problem.joint_space.to_scaled(r.draws) for r in (review, previous.review))
         levels = np.linspace(0.025, 0.975, 20)
         gaps = np.abs(np.quantile(now, levels, axis=0) - np.quantile(before, levels, axis=0))
