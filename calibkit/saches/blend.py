@@ -73,9 +73,9 @@ def blend_legs(
     }
     names = _sequence(shares(pool), shape[0], int(exploring), rng)
     names += names[::-1] if mirrored else []
-    if exploring:
-        # A component with little mass now may have much at a lower temperature.
-        mixture = replace(mixture, weights=0.75 * mixture.weights + 0.25 / len(mixture))
+    # Small components get more than their due: they hold the ends of ridges, and minor modes.
+    flat = 0.4 if exploring else 0.05
+    mixture = replace(mixture, weights=(1 - flat) * mixture.weights + flat / len(mixture))
     sources = [(1 - _HOT_SHARE, mixture), (_HOT_SHARE, hot)]
     jumps = moves.draw_jumps(sources, (names.count("jump"), shape[1]), bounds, rng)
     legs: list[Leg] = []
@@ -110,7 +110,7 @@ def tuned(pool: Pool, trace: Trace) -> Pool:
         rows = trace.rows_of(name)
         if not rows.size:
             continue
-        rates[name] = min(rate_of(trace.travel[rows - 1]), float(trace.chance[rows].mean()))
+        rates[name] = min(1.15 * rate_of(trace.travel[rows - 1]), float(trace.chance[rows].mean()))
         if name in scales:
             factor = np.clip(np.sqrt(trace.chance[rows].mean() / 0.3), 0.3, 2)
             scales[name] = float(np.clip(scales[name] * factor, 1e-9, 2))

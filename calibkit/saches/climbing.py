@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 from calibkit.arrays import Floats
+from calibkit.saches.mixture import lower_factor
 
 _SPACING = 0.5
 _FIRST_WIDTH = 0.02
@@ -111,9 +112,8 @@ def _measured(climber: Climber, values: Floats, bounds: Floats) -> Climber | Mod
     reached = (np.abs(pushes) * np.linalg.norm(new_axes, axis=1)).max(axis=0) > 0.3
     new_axes, new_slope, _ = newton(pushes * reached)
     peak = x + np.clip(new_axes @ new_slope, *(0.5 * (bounds - x)))
-    triangle = np.linalg.qr(new_axes.T, mode="r").T
     height = float(values[0] + new_slope @ new_slope / 2)
-    return Mode(peak, height, triangle * np.sign(np.diagonal(triangle)))
+    return Mode(peak, height, lower_factor(new_axes))
 
 
 @cache

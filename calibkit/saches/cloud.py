@@ -89,3 +89,11 @@ def covariance_factor(x: Floats) -> Floats:
     centred /= sd
     correlation = centred.T @ centred / len(x) + 1e-12 * np.eye(x.shape[1])
     return sd[:, None] * np.linalg.cholesky(correlation)
+
+
+def log_volume(x: Floats, weights: Floats) -> float:
+    """Half the log determinant of the covariance of weighted points."""
+    centred = (x - weights @ x) * np.sqrt(weights)[:, None]
+    sd = np.maximum(np.linalg.norm(centred, axis=0), 1e-150)
+    correlation = centred.T @ centred / np.outer(sd, sd) + 1e-14 * np.eye(len(sd))
+    return float(np.linalg.slogdet(correlation)[1] / 2 + np.log(sd).sum())

@@ -11,10 +11,12 @@ from scipy import special
 
 from calibkit.arrays import Floats, Ints
 from calibkit.saches.cloud import Cloud
-from calibkit.saches.mixture import Mixture, squared_norms
-from calibkit.saches.warp import Warp, choose_warp
+from calibkit.saches.mixture import Mixture, n_coefficients, squared_norms
+from calibkit.saches.warp import Warp, find_unbounding
 
 MAX_COMPONENTS = 48
+_MERGING_PRICE = 0.3
+"""Two components that exist need less evidence than new ones, or the ends of ridges are lost."""
 
 
 @dataclass(frozen=True)
@@ -25,41 +27,55 @@ class _Fit:
     log_density: Floats
 
 
-def fit_mixture(cloud: Cloud, last: Mixture, bounds: Floats, rng: np.random.Generator) -> Mixture:
+def fit_mixture(
+    cloud: Cloud, last: Mixture, acceptance: float, bounds: Floats, rng: np.random.Generator
+) -> Mixture:
+    """The lower the `acceptance` of the last mixture's proposals, the heavier the tails."""
     some = cloud.thinned(1000, rng)
-    start = last.rewarped(choose_warp(some.x, some.weights, _near_bounds(last, bounds), bounds))
-    cloud = replace(cloud, x=start.warp.forward(cloud.x))
-    fit = _em(cloud, start, None, 3 if len(start) > 1 else 1)
-    dof = _tail_dof(fit, cloud)
-    fit = _merge(cloud, fit)
-    fit = _split(cloud, fit, rng)
-    return _em(
-        cloud, replace(fit.mixture, dof=dof), fit.shares, 3, shape=_shape(fit, start)
-    ).mixture
+    plain = Warp(find_unbounding(some.x, some.weights, _near_bounds(last, bounds), bounds))
+    warps = [plain]
+    for straight in (plain, Warp()) if plain.unbounding else (plain,):
+        if (straight := straight.straightened(some.x, some.weights)).straightens:
+            warps.append(straight)
+    if len(warps) > 1:
+        best = min(warps[1:], key=lambda warp: warp.entropy(some.x, some.weights))
+        warps = [best] if last.warp.straightens else [plain, best]
+    # Tails this heavy cost far less acceptance than the misfit does, and keep holes shallow.
+    most_dof = max(8, 0.6 * cloud.x.shape[1] / max(1 - acceptance, 0.05))
+    fits = [_fit(cloud, last.rewarped(warp, bounds), most_dof, rng) for warp in warps]
+    return max(fits, key=lambda fit: _score(fit, cloud)) if len(fits) > 1 else fits[0]
+
+
+def _fit(cloud: Cloud, start: Mixture, most_dof: float, rng: np.random.Generator) -> Mixture:
+    cloud = replace(cloud, x=start.warp.forward(cloud.x)[0])
+    fit = _em(cloud, start, None, 3)
+    dof = min(_tail_dof(fit, cloud), most_dof)
+    fit = _split(cloud, _unite(cloud, _merge(cloud, fit)), rng)
+    # A lone component shrinks towards the last fit, not towards a fit of the same points.
+    shape = start if len(fit.mixture) == len(start) == 1 else fit.mixture
+    return _em(cloud, replace(shape, dof=dof), fit.shares, 3).mixture
+
+
+def _score(mixture: Mixture, cloud: Cloud) -> float:
+    """The log density to be expected of fresh points, by Akaike's criterion."""
+    price = len(mixture) * n_coefficients(cloud.x.shape[1]) / cloud.ess
+    return float(cloud.weights @ mixture.log_density(cloud.x) - price)
+
+
+def _heaviest(mixture: Mixture) -> Mixture:
+    return mixture.select(mixture.weights.argmax(keepdims=True))
 
 
 def _near_bounds(mixture: Mixture, bounds: Floats) -> Ints:
     """The parameters for which some weighty component comes within 3 sds of a bound."""
-    plain = mixture.rewarped(Warp.none())
+    plain = mixture.rewarped(Warp(), bounds)
     gaps = np.abs(plain.means[:, None] - bounds).min(axis=1)
     return np.flatnonzero(plain.weights @ (gaps < 3 * np.linalg.norm(plain.factors, axis=2)) > 0.1)
 
 
-def _shape(fit: _Fit, start: Mixture) -> Mixture | None:
-    """A lone component shrinks towards the last fit, not towards a fit of the same points."""
-    return start if len(fit.mixture) == len(start) == 1 else None
-
-
-def _em(
-    cloud: Cloud,
-    start: Mixture,
-    shares: Floats | None,
-    iterations: int,
-    shape: Mixture | None = None,
-) -> _Fit:
+def _em(cloud: Cloud, start: Mixture, shares: Floats | None, iterations: int) -> _Fit:
     """EM in the standard coordinates of `start`, where all matrices are well conditioned."""
     dof, d = start.dof, cloud.x.shape[1]
-    start = shape or start
     z = start.whiten(cloud.x)
     distances = squared_norms(z)
     if shares is None:
@@ -67,7 +83,7 @@ def _em(
     for _ in range(iterations if len(start) > 1 or dof < 2 * d + 10 else 1):
         mass = shares * cloud.weights
         sizes = _sizes(mass, cloud)
-        alive = (sizes > d / 2 + 2) | (mass.sum(axis=1) == mass.sum(axis=1).max())
+        alive = (sizes > 2) | (mass.sum(axis=1) == mass.sum(axis=1).max())
         if not alive.all():
             start = start.select(np.flatnonzero(alive))
             z, mass, sizes, distances = z[alive], mass[alive], sizes[alive], distances[alive]
@@ -109,7 +125,7 @@ def _tail_dof(fit: _Fit, cloud: Cloud) -> float:
     logs = np.log(fit.distances + 1e-3)
     variance = (mass * logs**2).sum() - (mass * logs).sum() ** 2
     excess = variance - special.zeta(2, d / 2)
-    return float(np.clip(1 + 2 / max(excess, 1e-9), 2, max(10 + 5 * d, fit.mixture.dof)))
+    return max(2.0, float(1 + 2 / max(excess, 1e-9)))
 
 
 def _merge(cloud: Cloud, fit: _Fit) -> _Fit:
@@ -127,7 +143,21 @@ def _merge(cloud: Cloud, fit: _Fit) -> _Fit:
         return fit
     membership = np.eye(len(leaders))[group].T
     coarse = _em(cloud, fit.mixture.select(leaders), membership @ fit.shares, 2)
-    return _better_parts(cloud, coarse, fit, group) if len(coarse.mixture) == len(leaders) else fit
+    return (
+        _better_parts(cloud, coarse, fit, group, _MERGING_PRICE)
+        if len(coarse.mixture) == len(leaders)
+        else fit
+    )
+
+
+def _unite(cloud: Cloud, fit: _Fit) -> _Fit:
+    """Fall back on one component where there are too few points to support more."""
+    k, d = fit.mixture.means.shape
+    if k == 1 or cloud.ess > k * d * d:
+        return fit
+    return _better_parts(
+        cloud, _em(cloud, _heaviest(fit.mixture), None, 1), fit, np.zeros(k, dtype=np.int64), 1
+    )
 
 
 def _split(cloud: Cloud, fit: _Fit, rng: np.random.Generator) -> _Fit:
@@ -145,7 +175,7 @@ def _split(cloud: Cloud, fit: _Fit, rng: np.random.Generator) -> _Fit:
     fine = _em(cloud, fit.mixture.select(group), shares, 5)
     if len(fine.mixture) < len(group):
         group = ((fine.shares * cloud.weights) @ fit.shares.T).argmax(axis=1)
-    return _better_parts(cloud, fit, fine, group)
+    return _better_parts(cloud, fit, fine, group, 1)
 
 
 def _cuts(mixture: Mixture, u: Floats, mass: Floats, rng: np.random.Generator) -> Floats:
@@ -162,13 +192,13 @@ def _cuts(mixture: Mixture, u: Floats, mass: Floats, rng: np.random.Generator) -
     return (normals[:, None] @ z)[:, 0] > 0
 
 
-def _better_parts(cloud: Cloud, coarse: _Fit, fine: _Fit, group: Ints) -> _Fit:
+def _better_parts(cloud: Cloud, coarse: _Fit, fine: _Fit, group: Ints, price: float) -> _Fit:
     """For each coarse component, it or its `group` of fine ones, by Akaike's criterion."""
     d = cloud.x.shape[1]
     mass = coarse.shares * cloud.weights
     gain = mass @ (fine.log_density - coarse.log_density) / mass.sum(axis=1)
     extra = np.bincount(group, minlength=len(mass)) - 1
-    refine = (gain * _sizes(mass, cloud) > (d + 1) * (d + 2) / 2) & (extra > 0)
+    refine = (gain * _sizes(mass, cloud) > price * n_coefficients(d)) & (extra > 0)
     if not refine.any():
         return coarse
     kept, taken = ~refine, refine[group]

@@ -33,6 +33,18 @@ def recycled(trace: Trace, first_step: int = 0) -> Cloud:
     return Cloud(trace.candidates[seen], trace.log_likelihood[seen], weights, independence)
 
 
+def importance_sample(trace: Trace, beta: float) -> Cloud | None:
+    """The epoch's jumps with their importance weights, which resolve regions of little mass."""
+    trials = trials_in(trace)
+    if trials is None:
+        return None
+    possible = np.isfinite(trials.log_likelihood)
+    log_likelihood = trials.log_likelihood[possible]
+    weights = normalised(beta * log_likelihood + (trials.log_prior - trials.log_source)[possible])
+    weights = np.minimum(weights, 0.5 / np.sqrt(len(weights)))
+    return Cloud(trials.x[possible], log_likelihood, weights / weights.sum(), 1.0)
+
+
 def trials_in(trace: Trace) -> Trials | None:
     rows = trace.rows_of("jump")
     inside = np.isfinite(trace.log_prior[rows])
@@ -58,7 +70,13 @@ def waiting_time(trials: Trials | None) -> float:
 
 
 def patched(
-    mixture: Mixture, x: Floats, log_target: Floats, weights: Floats, modes: list[Mode]
+    mixture: Mixture,
+    x: Floats,
+    log_target: Floats,
+    weights: Floats,
+    modes: list[Mode],
+    most: float,
+    bounds: Floats,
 ) -> Mixture:
     """The mixture with trial components at modes that it lacks, and over its deepest holes.
 
@@ -70,14 +88,14 @@ def patched(
     for mode in modes:
         weighty = mode.log_mass > level + np.log(1e-4)
         if weighty and mode.height - mixture.log_density(mode.x[None])[0] > limit:
-            mixture = mixture.joined(as_mixture([mode]).rewarped(mixture.warp), share=0.1)
+            mixture = mixture.joined(as_mixture([mode]).rewarped(mixture.warp, bounds), share=0.1)
     deep = np.flatnonzero(log_weights > limit)
     for _ in range(3):
-        if not deep.size or len(mixture) >= MAX_COMPONENTS:
+        if not deep.size or len(mixture) >= min(most, MAX_COMPONENTS):
             break
         depths = log_target[deep] - mixture.log_density(x[deep])
         deepest = deep[depths.argmax()]
-        u = mixture.warp.forward(x[[deepest]])
+        u = mixture.warp.forward(x[[deepest]])[0]
         nearest = mixture.shares(squared_norms(mixture.whiten(u)))[0].argmax(axis=0)
         mixture = mixture.joined(replace(mixture.select(nearest), means=u), share=0.01)
         deep = deep[log_target[deep] - mixture.log_density(x[deep]) > limit]

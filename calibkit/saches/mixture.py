@@ -9,6 +9,8 @@ import numpy as np
 from calibkit.arrays import Floats, Ints
 from calibkit.saches.warp import Warp
 
+_NUDGE = 0.1
+
 
 @dataclass(frozen=True)
 class Mixture:
@@ -62,13 +64,13 @@ class Mixture:
         return terms, top + np.log(total)
 
     def log_density(self, x: Floats) -> Floats:
-        u = self.warp.forward(x)
+        u, log_jacobian = self.warp.forward(x)
         rows = max(256, 2**17 // self.means.size)  # Keeps the work in the processor's cache.
         parts = [
             self.shares(squared_norms(self.whiten(u[first : first + rows])))[1]
             for first in range(0, len(u), rows)
         ]
-        return np.concatenate(parts) + self.warp.log_jacobian(u)
+        return np.concatenate(parts) + log_jacobian
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         """Independent scaled points, (n, d), ordered by component."""
@@ -91,20 +93,35 @@ class Mixture:
         factors = np.concatenate([self.factors, other.factors])
         return Mixture(weights, means, factors, self.dof, self.warp)
 
-    def rewarped(self, warp: Warp) -> "Mixture":
+    def rewarped(self, warp: Warp, bounds: Floats) -> "Mixture":
         """Roughly this mixture under another warp, by linearising at each mean."""
-        changed = np.setxor1d(warp.columns, self.warp.columns)
-        means, factors = self.means.copy(), self.factors.copy()
-        if changed.size:
-            # A mean may lie beyond a bound, where the new warp is not defined.
-            margins = np.linalg.norm(factors, axis=2) / 3
-            moved = warp.forward(warp.inside(self.warp.backward(means), margins))
-            stretch = np.exp(warp.log_slopes(moved) - self.warp.log_slopes(means))
-            means[:, changed] = moved[:, changed]
-            factors[:, changed] *= np.clip(stretch[:, changed, None], 1e-12, 1e12)
-        return Mixture(self.weights, means, factors, self.dof, warp)
+        if warp is self.warp or not any([*vars(warp).values(), *vars(self.warp).values()]):
+            return self
+        k, d = self.means.shape
+        u = self.means[:, None] + _NUDGE * np.concatenate([np.zeros((k, 1, d)), self.factors.mT], 1)
+        x = self.warp.backward(u.reshape(-1, d)).reshape(u.shape)
+        # A mean may lie beyond a bound, where the new warp is not defined.
+        margins = np.minimum(3 * np.abs(x - x[:, :1]).max(axis=1, keepdims=True), 0.5)
+        x += np.clip(x[:, :1], bounds[0] + margins, bounds[1] - margins) - x[:, :1]
+        u = warp.forward(x.reshape(-1, d))[0].reshape(u.shape)
+        factors = lower_factor((u[:, 1:] - u[:, :1]).mT / _NUDGE)
+        return Mixture(self.weights, u[:, 0], factors, self.dof, warp)
+
+
+def lower_factor(axes: Floats) -> Floats:
+    """The Cholesky factor of axes @ axes.T, which is never formed; stacks of axes are taken."""
+    factor = np.linalg.qr(axes.mT, mode="r").mT
+    diagonal = np.arange(axes.shape[-1])
+    factor *= np.where(factor[..., None, diagonal, diagonal] < 0, -1, 1)
+    factor[..., diagonal, diagonal] = np.maximum(factor[..., diagonal, diagonal], 1e-17)
+    return factor
 
 
 def squared_norms(z: Floats) -> Floats:
     """(k, d, n) to (k, n)."""
     return np.einsum("kdn,kdn->kn", z, z)
+
+
+def n_coefficients(d: int) -> int:
+    """The numbers that define one component: a weight, a mean and a covariance."""
+    return (d + 1) * (d + 2) // 2

@@ -86,17 +86,17 @@ def crank_nicolson(mixture: Mixture, step: float, x: Floats, rng: np.random.Gene
     Small steps make a random walk shaped like the component; a step of 1 forgets the start.
     """
     n, d = x.shape
-    u = mixture.warp.forward(x)
+    u, log_jacobian = mixture.warp.forward(x)
     distances = squared_norms(mixture.whiten(u))
     shares, log_density = mixture.shares(distances)
     component = (shares.cumsum(axis=0)[:-1] < rng.random(n)).sum(axis=0)
     walkers = np.arange(n)
     spread = (mixture.dof + distances[component, walkers]) / rng.chisquare(mixture.dof + d, n)
-    steps = np.minimum(1, step * np.exp(rng.uniform(-0.7, 0.7, n)))
+    steps = np.minimum(1, step * np.exp(rng.uniform(-1.2, 0.7, n)))
     noise = (rng.standard_normal((n, d)) @ mixture.factors.mT)[component, walkers]
     pull = (1 - np.sqrt(1 - steps**2))[:, None] * (mixture.means[component] - u)
     points = mixture.warp.backward(u + pull + (steps * np.sqrt(spread))[:, None] * noise)
-    log_back = log_density + mixture.warp.log_jacobian(u)
+    log_back = log_density + log_jacobian
     return Proposal(points[None], mixture.log_density(points)[None], log_back)
 
 

@@ -32,6 +32,7 @@ class Opening:
     ) -> None:
         self.space, self.seed, self.start = space, seed, start
         self.budget = settings.budget(len(space))
+        self.n_sweep = settings.n_search or min(max(_SWEEP, settings.target_ess // 4), 10 * _SWEEP)
         self.n_first = settings.n_search or _FIRST_DRAWS + 32 * min(len(space), 32)
 
     def begin(self) -> State:
@@ -45,7 +46,12 @@ class Opening:
         return Plan([("place", placements(state.walkers.x))], ahead)
 
     def _prior(self, n: int, *keys: int | str) -> Floats:
-        return self.space.to_scaled(self.space.sample(n, stream(self.seed, "prior", *keys)))
+        """Draws from the prior, one to each cell of a grid as far as they go: fewer gaps."""
+        rng, d = stream(self.seed, "prior", *keys), len(self.space)
+        unit, side = rng.random((n, d)), int(n ** (1 / d))
+        cells = np.arange(side**d)[:, None] // side ** np.arange(d) % side
+        unit[: len(cells)] = (unit[: len(cells)] + cells) / side
+        return self.space.to_scaled(self.space.from_unit(unit))
 
     def surveyed(self, state: State, trace: Trace, rng: np.random.Generator) -> State:
         """The next survey epoch, or the trial, which tries nothing if the survey is incomplete."""
@@ -70,14 +76,14 @@ class Opening:
         if not survey.climbers:
             survey = surveying.next_wave(survey, space)
         probes = survey.probes(bounds)
-        affordable = state.spent + sum(map(len, probes)) + _SWEEP < self.budget / 2
+        affordable = state.spent + sum(map(len, probes)) + self.n_sweep < self.budget / 2
         if probes and affordable and survey.rounds < min(4 * d, 150) + 4 * survey.waves:
             return next_batch(*probes)
         survey = replace(survey, climbers=())
         complete = surveying.is_complete(survey, space)
-        if complete and survey.drawn < _SWEEP and affordable:
+        if complete and survey.drawn < self.n_sweep and affordable:
             survey = replace(survey, surprised=True)
-            return next_batch(self._prior(_SWEEP - _AHEAD, "sweep"))
+            return next_batch(self._prior(self.n_sweep, "sweep"))
         points = self._prior(_AHEAD, state.epoch)
         if complete:
             trial = draw_jumps(self._trial_sources(survey), (1, _TRIAL + 4 * d), bounds, rng)
@@ -100,7 +106,7 @@ class Opening:
         x, log_target = x[possible], (log_likelihood + trace.log_prior[1, _AHEAD:])[possible]
         core, tail = (np.log(share) + source.log_density(x) for share, source in sources)
         misfit = (log_target - core)[core > tail]
-        if misfit.size < 20 or np.ptp(np.quantile(misfit, [0.16, 0.84])) > 2 * np.sqrt(x.shape[1]):
+        if misfit.size < 20 or np.ptp(np.quantile(misfit, [0.16, 0.84])) > max(3, x.shape[1]):
             return None
         log_weights = log_target - np.logaddexp(core, tail)
         # Capped, so that the walkers do not all start from one point; they find their own level.

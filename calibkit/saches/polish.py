@@ -12,7 +12,7 @@ from scipy import optimize
 
 from calibkit.arrays import Floats
 from calibkit.saches.cloud import effective_size, normalised
-from calibkit.saches.mixture import Mixture, squared_norms
+from calibkit.saches.mixture import Mixture, n_coefficients, squared_norms
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ def polish(mixture: Mixture, trials: Trials, iterations: int) -> Mixture:
     k, d = mixture.means.shape
     posterior = normalised(trials.log_weights())
     size = effective_size(posterior)
-    if size < k * (d + 1) * (d + 2) / 4:
+    if size < k * n_coefficients(d) / 2:
         return mixture
-    u = mixture.warp.forward(trials.x)
-    offset = mixture.warp.log_jacobian(u) - trials.log_source
+    u, log_jacobian = mixture.warp.forward(trials.x)
+    offset = log_jacobian - trials.log_source
     z = mixture.whiten(u)
     z = np.concatenate([z, np.ones((k, 1, len(u)))], axis=1)
     # Each component's block holds a lower triangle and a shift, applied to its standard

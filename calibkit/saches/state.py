@@ -44,6 +44,8 @@ class Memory:
     """The source of the proposals that the last epoch sent ahead."""
     spent: int = 0
     """Proposals made at β = 1 in warm-up."""
+    renewal: float = 0.0
+    """How many times over those steps have erased the walkers' memory."""
     due: int = 0
     """The least that they must number before production starts again."""
 

@@ -149,5 +149,5 @@ def as_mixture(modes: list[Mode]) -> Mixture:
         np.array([mode.x for mode in modes]),
         np.array([mode.factor for mode in modes]),
         30.0 + 20 * len(modes[0].x),
-        Warp.none(),
+        Warp(),
     )
