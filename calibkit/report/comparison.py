@@ -10,7 +10,7 @@ from calibkit.errors import InputError
 from calibkit.report.blocks import Banner, Table, TextBlock, bullets
 from calibkit.report.constraints import posterior_quantiles, width_left
 from calibkit.report.phrases import MISSING, estimate, listed, number, percent, with_units
-from calibkit.report.summary import tested
+from calibkit.report.summary import rank_word, tested
 from calibkit.results import Calibration
 from calibkit.series import held_out_mask, observed_values, series_slices
 
@@ -74,7 +74,7 @@ def comparison_rows(calibrations: Mapping[str, Calibration]) -> list[ComparisonR
                 excess=excess[name][0],
                 excess_se=excess[name][1],
                 coverage=tested(test).coverage,
-                dispersion=tested(test).dispersion,
+                dispersion=rank_word(tested(test)),
                 error_parameters={
                     with_units(table.names[j], table.units[j]): tuple(quantiles[:, j].tolist())
                     for j in range(table.n_model, len(table.names))

@@ -20,7 +20,7 @@ MAX_MAPS = 2
 RANKS = (
     "A flat histogram is right; a U means intervals that are too narrow, a dome too wide, and a "
     "slope a bias. The word above each comes from a test of flatness, in which correlated "
-    "observations count as fewer."
+    "observations count as fewer (eff. n)."
 )
 
 
@@ -91,7 +91,8 @@ def _predictions(calibration: Calibration) -> Iterator[Block]:
     for start in plotted[::MAX_SERIES]:
         yield Picture(
             "The calibrated model over the observations. The inner band is the uncertainty of the "
-            "parameters; the outer adds the error model, and should hold 90% of the observations."
+            "parameters; the outer adds the error model, and should hold 90% of the observations. "
+            "The default run may leave the scale."
             + _only(count, MAX_PLOTTED_SERIES, "first series"),
             figures.predictive_figure(calibration, plotted[start : start + MAX_SERIES]),
         )
@@ -156,10 +157,12 @@ def _screen_caption(screen: ScreenSummary) -> str:
 
 def _sampling(calibration: Calibration) -> Iterator[Block]:
     draws = calibration.draws
+    if draws.method == "vgopt":  # independent draws, not chains
+        return
     n_chains, n_draws, count = draws.values.shape
     caption = (
         f"Traces after warm-up: {counted(n_chains, 'chain')} of {counted(n_draws, 'draw')}, from "
-        f"{counted(draws.n_evaluations, 'evaluation')} of the likelihood. Chains that agree "
+        f"{counted(draws.n_evaluations, 'evaluation')} of the likelihood. The chains should "
         "overlap and show no trend."
     )
     if n_chains > MAX_CHAINS:

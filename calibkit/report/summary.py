@@ -26,6 +26,7 @@ STRONG_CORRELATION = 0.8
 FEW = 15
 DISPERSION = {
     "consistent": "The rank histogram shows no clear fault in the spread of the predictions.",
+    "undecided": "There are too few independent values to judge the spread by their ranks.",
     "under-dispersive": "The predictions are under-dispersive: their intervals are too narrow.",
     "over-dispersive": "The predictions are over-dispersive: their intervals are too wide.",
     "biased": "The predictions are biased: the observations fall mostly on one side of them.",
@@ -72,7 +73,7 @@ def parameter_table(calibration: Calibration, priors: bool = True) -> Table:
         [
             with_units(name, table.units[j]) + ("" if label == name else f"\n{label}"),
             *[table.priors[j]] * priors,
-            number(table.default[j]) if j < table.n_model else MISSING,
+            f"{table.default[j]:g}" if j < table.n_model else MISSING,
             *estimate(quantiles[:, j].tolist()),
             percent(width[j]),
             f"{draws.rhat[j]:.3f}" if np.isfinite(draws.rhat[j]) else MISSING,
@@ -94,6 +95,8 @@ def parameter_table(calibration: Calibration, priors: bool = True) -> Table:
 
 def constraint_blocks(calibration: Calibration) -> list[TextBlock]:
     """Which parameters the data cannot constrain, alone or apart from one another."""
+    if not calibration.draws.converged:  # chains that are still on their way look like the prior
+        return []
     names, n_model = calibration.parameters.names, calibration.parameters.n_model
     sentences = []
     if loose := [names[j] for j in np.flatnonzero(constraints.unconstrained(calibration))]:
@@ -138,11 +141,13 @@ def skill_paragraph(calibration: Calibration) -> Paragraph:
     else:
         text += "the "
     text += f"90% predictive intervals hold {percent(posterior.coverage)} of the observations. "
-    text += DISPERSION[posterior.dispersion]
-    if posterior.dispersion == "consistent" and posterior.n_effective < FEW:
-        worth = counted(round(posterior.n_effective), "independent one")
-        text += f" That test is weak here: the values are worth only {worth}."
-    return Paragraph(text)
+    return Paragraph(text + DISPERSION[rank_word(posterior)])
+
+
+def rank_word(scores: Scores) -> str:
+    """The shape of the rank histogram. A test with little power does not count as passed."""
+    weak = scores.dispersion == "consistent" and scores.n_effective < FEW
+    return "undecided" if weak else scores.dispersion
 
 
 def _defaults_are_medians(calibration: Calibration) -> bool:
@@ -176,7 +181,7 @@ def score_table(calibration: Calibration) -> Table:
                     *(number(one[period].crps) for one in by_ensemble.values()),
                     *map(number, [scores.mae, scores.rmse, scores.bias]),
                     percent(scores.coverage),
-                    scores.dispersion,
+                    rank_word(scores),
                 ]
             )
     caption = (

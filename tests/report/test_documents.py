@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from benchmarks.report_examples import make_calibration, make_series, make_tests
 from calibkit.errors import InputError
 from calibkit.report import comparison_rows, write_comparison, write_report
 from calibkit.report.phrases import estimate, number
 from calibkit.report.text import comparison_text, summary_html, summary_text
 from calibkit.results import Finding, Verdict
-from tests.report.examples import make_calibration, make_series, make_tests
 
 MARKUP = ("a$^{$b", "#emph[c]*d*", "<b>e</b>\\f@g")
 UNRELIABLE = Verdict(reasons=(Finding("The chains disagree", "Run them for longer"),))
@@ -82,6 +82,17 @@ def test_the_summary_names_loose_and_entangled_parameters():
     assert "say little about gmax:" in text
     assert "Strongly correlated: fdrai with qdm" in text
     assert f"is {calibration.predictive['posterior'].held_out.crps:.2f} W/m²" in text
+
+
+def test_unconverged_chains_say_nothing_about_what_the_data_constrain():
+    draws = dataclasses.replace(make_calibration().draws, converged=False)
+    assert "say little" not in summary_text(make_calibration(draws=draws))
+
+
+def test_a_powerless_rank_test_is_not_shown_as_passed():
+    assert "too few" in " ".join(
+        summary_text(make_calibration(series=[make_series("plain", 6)])).split()
+    )
 
 
 def test_scores_in_different_units_are_not_averaged():

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from benchmarks.report_examples import make_calibration, make_series
 from calibkit.errors import InputError
 from calibkit.report import figures
-from tests.report.examples import make_calibration, make_series
 
 OF_ONE_CALIBRATION = [n for n in figures.__all__ if not n.startswith(("compared", "matching"))]
 

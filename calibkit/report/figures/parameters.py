@@ -72,10 +72,11 @@ def marginal_figure(calibration: Calibration, names: Sequence[str] | None = None
         ]:
             density = _shares(values, at) / np.diff(np.log(at) if log else at)
             axes.stairs(density, at, fill=label == "posterior", color=colour, label=label)
-        if j < table.n_model:
+        low, high = _view(prior_edges, edges, log)
+        if j < table.n_model and low <= table.default[j] <= high:
             axes.axvline(table.default[j], color=style.RED, linestyle="--", label="default")
         style.number_axis(axes.xaxis, 3 if columns > 3 else 4, log)
-        axes.set_xlim(*_view(prior_edges, edges, log))
+        axes.set_xlim(low, high)
         axes.set(xlabel=style.parameter_label(table, j, 88 // max(columns, 2)), yticks=[])
         axes.spines["left"].set_visible(False)
     style.legend(figure)
@@ -140,7 +141,7 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
         gap=(gap, gap),
         cells=[row * size + column for row, column in cells],
     )
-    edges = {j: bin_edges(draws[:, j], table.log[j], BINS) for j in chosen}
+    edges = {j: bin_edges(draws[:, j], table.log[j], BINS, tail=0.004) for j in chosen}
     limit = int(side / style.CHARACTER)
     for axes, (row, column) in zip(panels, cells, strict=True):
         i, j = chosen[row], chosen[column]

@@ -18,7 +18,10 @@ from calibkit.series import Series, series_slices
 MAX_SERIES = 4
 MAX_POINTS = 2000
 MAX_LABELS = 30
+LABEL_LENGTH = 14
 EXCERPT = 300
+LOG_RANGE = 100
+"""Positive values and bands that span more than this factor get a log axis."""
 GAP = 4
 """Lines break where a step is this many times the usual one."""
 
@@ -35,6 +38,9 @@ def predictive_figure(calibration: Calibration, series: Sequence[int] | None = N
         view.band(posterior.model_band, style.SKY, "90% model alone")
         view.line(posterior.model_band[1], style.BLUE, "median")
         view.observations()
+        values, lowest = view.series.values, posterior.band[0, view.span].min()
+        if lowest > 0 and 0 < LOG_RANGE * values.min() < values.max():
+            style.number_axis(view.axes.yaxis, 5, log=True)
         view.axes.set_ylim(view.axes.get_ylim())  # a wild default must not flatten the rest
         if default:
             view.line(default.model_band[1], style.RED, "default", "--")
@@ -61,7 +67,8 @@ def _views(series: Sequence[Series], chosen: Sequence[int] | None) -> tuple[Figu
         long = len(series[i].values) > MAX_POINTS and _is_ordered(series[i])
         extents: list[_Extent] = ["means", "end"] if long else ["whole"]
         parts += [(series[i], spans[i], extent) for extent in extents]
-    below = 0.85 if any(_is_labelled(one) for one, *_ in parts) else 0.42
+    lengths = [len(label) for one, *_ in parts if _is_labelled(one) for label in one.labels or ()]
+    below = max(0.42, 0.2 + 0.7 * style.CHARACTER * min(max(lengths, default=0), LABEL_LENGTH))
     height = 1.8 if len(parts) == 1 else 1.3 if len(parts) < 4 else 0.9
     figure, panels = style.panels(
         len(parts), 1, height, top=0.42, bottom=below, gap=(0, below + 0.15)
@@ -85,7 +92,7 @@ def _lay_out(axes: Axes, series: Series) -> Floats:
     """Set up the horizontal axis, and return each value's place on it."""
     counting = np.arange(1.0, len(series.values) + 1)
     if _is_labelled(series):
-        labels = [style.shorten(label, 14) for label in series.labels or ()]
+        labels = [style.shorten(label, LABEL_LENGTH) for label in series.labels or ()]
         axes.set_xticks(counting, labels, rotation=45, ha="right", rotation_mode="anchor")
         return counting
     if series.time is not None and series.dated:

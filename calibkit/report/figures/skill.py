@@ -10,7 +10,7 @@ from calibkit.errors import InputError
 from calibkit.report.constraints import posterior_quantiles
 from calibkit.report.figures import style
 from calibkit.report.figures.parameters import draw_intervals, most_constrained
-from calibkit.report.summary import MAX_SERIES_ROWS, periods, series_title, tested
+from calibkit.report.summary import MAX_SERIES_ROWS, periods, rank_word, series_title, tested
 from calibkit.results import Calibration
 from calibkit.scores import LEVEL, Scores
 from calibkit.series import held_out_mask
@@ -53,7 +53,7 @@ def _rank_panels(histograms: Sequence[tuple[str, Floats, Scores, str]]) -> Figur
         axes.stairs(density, edges, fill=True, color=colour, alpha=0.8)
         axes.axhline(1, color=style.INK, linestyle="--", linewidth=0.8)
         axes.set_xticks([0, 0.5, 1], ["lowest", "middle", "highest"])
-        finding = f"{scores.dispersion}, eff. n {scores.n_effective:,.0f}"
+        finding = f"{rank_word(scores)}, eff. n {scores.n_effective:,.0f}"
         axes.set(title=f"{title}\n{finding}", xlabel="Rank of the observation")
     for axes in panels[::columns]:
         axes.set_ylabel("Relative frequency")
@@ -64,12 +64,12 @@ def _rank_panels(histograms: Sequence[tuple[str, Floats, Scores, str]]) -> Figur
 def series_skill_figure(calibration: Calibration) -> Figure:
     """CRPS and coverage of each site and variable, on held-out values where it has any."""
     names = [style.shorten(series_title(one), 24) for one in calibration.series[:MAX_SERIES_ROWS]]
-    rows = np.arange(len(names))
     figure, (left, right) = style.panels(
         2, 2, 0.16 * len(names) + 0.3, left=style.label_room(names), gap=(0.4, 0)
     )
     spread = np.array([one.values.std() or np.nan for one in calibration.series[: len(names)]])
-    for key, (marker, colour) in LOOKS.items():
+    for offset, (key, (marker, colour)) in enumerate(LOOKS.items(), start=-1):
+        rows = np.arange(len(names)) + 0.2 * offset  # so that equal scores do not hide each other
         if test := calibration.predictive.get(key):
             scores = [tested(one) for one in test.series[: len(names)]]
             left.plot(

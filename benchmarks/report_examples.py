@@ -1,4 +1,4 @@
-"""Made-up calibrations of any size, for testing the report without running the pipeline."""
+"""Made-up calibrations of any size, to time and test the report without the pipeline."""
 
 import numpy as np
 
