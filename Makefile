@@ -10,7 +10,7 @@ demo: .venv/has-mpich
 test: .venv/has-mpich .venv/has-test
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
 
-test-slow: .venv/has-mpich .venv/has-test .venv/has-chaospy .venv/has-gpy .venv/has-geophysics
+test-slow: .venv/has-mpich .venv/has-test .venv/has-chaospy .venv/has-gpy .venv/has-geophysics .venv/has-netcdf
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 -m slow
 
 lint: .venv/has-lint

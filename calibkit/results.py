@@ -6,6 +6,7 @@ import numpy as np
 
 from calibkit.arrays import Bools, Floats, Ints
 from calibkit.draws import Draws
+from calibkit.errors import InputError
 from calibkit.scores import PredictiveTest
 from calibkit.series import Series
 
@@ -160,6 +161,15 @@ class Calibration:
     @property
     def reliable(self) -> bool:
         return self.verdict.reliable
+
+    def draws_of(self, name: str) -> Floats:
+        """One parameter's pooled draws, (n,); or (n, repeats) for a repeated parameter."""
+        names = self.draws.names
+        if name in names:
+            return self.draws.pooled[:, names.index(name)]
+        if columns := [j for j, one in enumerate(names) if one.startswith(f"{name}[")]:
+            return self.draws.pooled[:, columns]
+        raise InputError(f"no parameter is called {name!r}; there are {', '.join(names)}")
 
     @property
     def reasons(self) -> tuple[str, ...]:

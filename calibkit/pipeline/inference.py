@@ -19,7 +19,16 @@ def draw_posterior(job: Job, on_surrogate: LogLikelihood | None, *inputs: Any) -
     """`inputs` are whatever `on_surrogate` was made from."""
     key = job.key(job.method.sampler.model_dump(exclude_unset=True), *inputs)
     draw = _by_vgopt if job.method.sampler.method == "vgopt" else partial(_by_mcmc, key=key)
-    return job.stages.cached("draws", Draws, key, lambda: draw(job, on_surrogate))
+    draws = job.stages.cached("draws", Draws, key, lambda: draw(job, on_surrogate))
+    # A checkpoint on the simulator stays: it holds runs that were paid for.
+    if job.stages.folder and on_surrogate and not job.method.sampler.exact:
+        for spent in job.stages.folder.glob(f"{_checkpoint_name(key)}*"):
+            spent.unlink()
+    return draws
+
+
+def _checkpoint_name(key: str) -> str:
+    return f"checkpoint-{key[:16]}.h5"
 
 
 def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, key: str) -> Draws:
@@ -28,7 +37,7 @@ def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, key: str) -> Draws:
         sample,
         space=job.problem.joint_space,
         seed=job.seed_for("sample"),
-        checkpoint=folder and folder / f"checkpoint-{key[:16]}.h5",
+        checkpoint=folder and folder / _checkpoint_name(key),
         identity=key,
         **settings.options(),
     )

@@ -63,15 +63,30 @@ def load_study(path: Path) -> Study:
     if not path.is_file():
         raise InputError(f"{path} is not a file; give a study.toml (`calibkit init` makes one)")
     with blaming(path):
-        if path.stat().st_size > MAX_STUDY_BYTES:
-            raise InputError("over 1 MB, so not a study file; give the study.toml")
-        try:
-            tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError:
-            raise InputError("not UTF-8 text; save it as UTF-8") from None
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(
-                f"not valid TOML: {error}. Text needs straight quotes, decimals a point and a "
-                "leading digit, and paths forward slashes"
-            ) from None
-        return validated(Study, tables, folder=path.resolve().parent)
+        return validated(Study, _read_tables(path), folder=path.resolve().parent)
+
+
+def _read_tables(path: Path, extended_by: tuple[str, ...] = ()) -> dict[str, Any]:
+    if path.stat().st_size > MAX_STUDY_BYTES:
+        raise InputError("over 1 MB, so not a study file; give the study.toml")
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError("not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"not valid TOML: {error}. Text needs straight quotes, decimals a point and a "
+            "leading digit, and paths forward slashes"
+        ) from None
+    if (name := tables.pop("extends", None)) is None:
+        return tables
+    # The same folder, so that the paths in both files mean the same.
+    base, seen = path.parent / str(name), (*extended_by, path.name)
+    if base.name != name or not base.is_file() or name in seen:
+        raise InputError(f"extends: {name!r} must name another study file in the same folder")
+    with blaming(name):
+        merged = _read_tables(base, seen)
+    for key, value in tables.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merged[key] | value if both else value
+    return merged

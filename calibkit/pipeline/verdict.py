@@ -33,7 +33,8 @@ def judge(
         *(_surrogate(job, refinement, predictions) if refinement else ()),
         *_sampling(result),
         *_screen(job, result),
-        *_fit(result, predictions),
+        # Draws that have not converged say nothing about the fit.
+        *(_fit(result, predictions) if result.draws.converged else ()),
         *_failures(result, refinement),
         *_edges(job, result),
     ]
@@ -131,7 +132,11 @@ def _fit(result: Calibration, predictions: Predictions) -> Findings:
         yield "The residuals do not contradict the error model."
     test = result.predictive["posterior"]
     for scores, which in ((test, "calibration"), (test.held_out, "held-out")):
-        if scores is not None and scores.dispersion != "consistent":
+        if scores is None or scores.dispersion == "consistent":
+            continue
+        # Many parameters fit their own data closely, however right the model is.
+        overfitted = scores is test and scores.n < 10 * result.parameters.n_model
+        if not (overfitted and scores.dispersion == "over-dispersive"):
             yield _Caution(
                 f"Predictions of the {which} values are {scores.dispersion}: their 90% intervals "
                 f"cover {scores.coverage:.0%}.",

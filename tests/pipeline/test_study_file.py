@@ -73,3 +73,14 @@ def test_a_file_saved_on_windows_reads_the_same(folder):
     clean = load_study(path)
     path.write_bytes(STUDY.replace("\n", "\r\n").encode("utf-8-sig"))
     assert load_study(path) == clean
+
+
+def test_a_study_can_extend_another(folder):
+    write_study(folder)
+    (folder / "wider.toml").write_text('extends = "study.toml"\nparameters.b = [0, 9]')
+    space = load_study(folder / "wider.toml").space()
+    assert space.names == ("a", "b", "c")
+    assert [prior.high for prior in space.priors] == [np.inf, 9, np.inf]
+    (folder / "loop.toml").write_text('extends = "loop.toml"')
+    with pytest.raises(ck.InputError, match="another study file"):
+        load_study(folder / "loop.toml")
