@@ -41,6 +41,7 @@ class SeriesErrors:
     def __init__(self, series: Series, settings: NoiseSettings) -> None:
         self.series, self.log = series, settings.log
         self.specification = specify(series, settings)
+        self.calibrated = not series.held_out.all()
         self.used = ~series.held_out if series.held_out.any() else slice(None)
         self._fixed = {key: np.array([value]) for key, value in self.specification.fixed.items()}
         self._keys = {*self._fixed, *self.specification.inferred}
@@ -49,7 +50,7 @@ class SeriesErrors:
         if self.specification.model == "covariance":
             stated = np.sqrt(np.diagonal(np.asarray(series.covariance)))
         self._stated = stated / series.values if self.log and stated is not None else stated
-        self._correlation = self._correlation_of(self.used)
+        self._correlation = self._correlation_of(self.used) if self.calibrated else Independent()
         self._modes: Floats | None = None
         self._projector: Projector | None = None
 

@@ -41,6 +41,8 @@ class ErrorModel:
                 self._add(SeriesErrors(one, setting))
             except InputError as error:
                 raise InputError(f"noise of {one.name!r}: {error}") from None
+        if not any(errors.calibrated for errors in self._errors):
+            raise InputError("every observation is held out; leave some to calibrate on")
         self.descriptions = tuple(errors.specification.description for errors in self._errors)
 
     def _add(self, errors: SeriesErrors) -> None:
@@ -60,10 +62,16 @@ class ErrorModel:
         """One series' inferred parameters: {"sd": "noise_sd", "timescale": ...}."""
         return self._names[position]
 
-    def by_series(self, theta: Floats) -> Iterator[tuple[SeriesErrors, slice, Values]]:
-        """Each series' errors, its place among the outputs, and its parameters at theta (n, k)."""
+    def by_series(
+        self, theta: Floats, held_out: bool = False
+    ) -> Iterator[tuple[SeriesErrors, slice, Values]]:
+        """Each series' errors, its place among the outputs, and its parameters at theta (n, k).
+
+        Series that are wholly held out are left out, unless `held_out`.
+        """
         for errors, outputs, columns in zip(self._errors, self._slices, self._columns, strict=True):
-            yield errors, outputs, errors.values(theta[:, columns])
+            if errors.calibrated or held_out:
+                yield errors, outputs, errors.values(theta[:, columns])
 
     def log_likelihood(
         self,
@@ -137,6 +145,6 @@ class ErrorModel:
         return np.hstack(
             [
                 errors.replicate(predicted[:, outputs], values, rng)
-                for errors, outputs, values in self.by_series(theta)
+                for errors, outputs, values in self.by_series(theta, held_out=True)
             ]
         )

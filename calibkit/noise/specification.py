@@ -52,6 +52,11 @@ def specify(series: Series, settings: NoiseSettings) -> Specification:
         if isinstance(given, float):
             fixed[key] = given
             parts.append(f"{_LABELS[key]} {given:g} {units}".rstrip())
+        elif series.held_out.all():
+            raise InputError(
+                f"every value is held out, so {key} cannot be inferred; give it a number, or leave "
+                "some values to calibrate on"
+            )
         else:
             prior = _prior(key, given, series, settings.log)
             inferred[key] = Parameter(prior, units=units, label=_LABELS[key])
@@ -78,9 +83,8 @@ def places_of(series: Series) -> Floats:
 
 
 def _choose_model(series: Series, settings: NoiseSettings) -> str:
-    used = ~series.held_out
-    if not used.any():
-        raise InputError("every value is held out; leave some to calibrate on")
+    # A series that is only tested on has no likelihood, but still has replicates.
+    used = ~series.held_out | series.held_out.all()
     if settings.log and (series.values <= 0).any():
         raise InputError(
             f"log = true needs positive observations, but {(series.values <= 0).sum()} are not; "
@@ -138,16 +142,16 @@ def _prior(key: str, given: Inferable, series: Series, log: bool) -> priors.Prio
     size = float(np.sqrt(np.mean(values**2))) or 1.0
     match key:
         case "sd" if log:
-            return priors.loguniform(1e-6 * min(_spread(np.log(values), 1.0), 1.0), 10.0)
+            return _rounded_range(1e-6 * min(_spread(np.log(values), 1.0), 1.0), 10.0)
         case "sd":
-            return priors.loguniform(1e-6 * _spread(values, size), 10 * size)
+            return _rounded_range(1e-6 * _spread(values, size), 10 * size)
         case "timescale":
             time = time_axis(series)[used]
             return _length_prior(np.diff(time), np.ptp(time))
         case "range":
             return _range_prior(series)
         case "bias":
-            return priors.normal(0.0, size)
+            return priors.normal(0.0, _rounded(size))
     return {
         "sd_factor": priors.loguniform(0.01, 1000.0),
         "relative": priors.loguniform(1e-5, 10.0),
@@ -155,6 +159,15 @@ def _prior(key: str, given: Inferable, series: Series, log: bool) -> priors.Prio
         "dof": priors.loguniform(2.0, 100.0),
         "gain": priors.lognormal(1.0, 0.5),
     }[key]
+
+
+def _rounded(value: float) -> float:
+    """To two digits, which read well in a report."""
+    return float(f"{value:.2g}")
+
+
+def _rounded_range(low: float, high: float) -> priors.Prior:
+    return priors.loguniform(_rounded(low), _rounded(high))
 
 
 def _spread(values: Floats, size: float) -> float:
@@ -165,7 +178,7 @@ def _spread(values: Floats, size: float) -> float:
 
 def _length_prior(spacings: Floats, extent: float) -> priors.Prior:
     """From neighbours being independent (correlation e⁻⁵) to the whole record moving as one."""
-    return priors.loguniform(0.2 * float(np.median(spacings)), float(extent))
+    return _rounded_range(0.2 * float(np.median(spacings)), extent)
 
 
 def _range_prior(series: Series) -> priors.Prior:

@@ -11,6 +11,7 @@ from calibkit.arrays import Floats
 from calibkit.errors import InputError
 from calibkit.observations.averaging import Averages, average
 from calibkit.observations.calendars import DAY, format_span
+from calibkit.observations.conventions import spaced_dates
 from calibkit.observations.matching import Match, match
 from calibkit.observations.observed import Observed
 from calibkit.observations.plausibility import doubts
@@ -142,10 +143,6 @@ def _check_units(observed: str, modelled: str) -> None:
 def _series(matched: Match, averages: Averages, model_units: str) -> Series:
     observed, weights = matched.observed, averages.weights
     sd, covariance, places = observed.sd, observed.covariance, observed.coordinates
-    if averages.held_out.all():
-        raise InputError(
-            f"every value of {observed.name!r} is held out; leave some to calibrate on"
-        )
     summary = f"{(~averages.held_out).sum():,} matched by {matched.by} to calibrate on"
     if averages.held_out.any():
         summary += f" and {averages.held_out.sum():,} held out"
@@ -175,6 +172,8 @@ def _doubts_of_match(observed: Observed, matched: Match, output: Output) -> list
             "the model's values have times or labels, but were matched by position; set `time` or "
             "`label` so that their order cannot matter"
         ]
+    if matched.by == "time" and (spaced := spaced_dates(observed, output)):
+        return spaced
     lost = int(observed.usable.sum() - matched.observed.usable.sum())
     if observed.settings.calibration and lost > 0.05 * observed.usable.sum():
         return [f"{lost:,} observations in the periods asked for are not compared with the model"]

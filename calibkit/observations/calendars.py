@@ -113,6 +113,11 @@ def decode(numbers: Floats, units: str, calendar: str) -> Floats:
     return np.round(begin + part * (end - begin) + start - month_start(first, name))
 
 
+def decode_axis(numbers: Floats, units: str, calendar: str | None) -> Axis:
+    calendar = calendar or "standard"
+    return Axis(decode(numbers, units, calendar), None, calendar_name(calendar), bare_stamps=True)
+
+
 def format_time(seconds: float, calendar: str) -> str:
     if calendar == PLAIN:
         return f"{seconds:g}"

@@ -81,9 +81,8 @@ def _on_index(output: Output, index: Any) -> Output:
     if index.nlevels == 1 and index.hasnans:
         raise InputError("the index of the Series has missing entries")
     if isinstance(index, pd.PeriodIndex):
-        bounds = np.column_stack(
-            [_seconds(p.to_timestamp().to_numpy()) for p in (index, index + 1)]
-        )
+        first, last = (index.asfreq("s", how).asi8 for how in ("start", "end"))
+        bounds = np.column_stack([first, last + 1.0])
         return replace(output, time=bounds[:, 0].copy(), bounds=bounds)
     if isinstance(index, pd.DatetimeIndex):
         zoned = index.tz is not None
@@ -91,8 +90,8 @@ def _on_index(output: Output, index: Any) -> Output:
         return replace(output, time=_seconds(dates), utc=zoned)
     if len(index) and (isinstance(index[0], date) or hasattr(index[0], "calendar")):
         return on_axis(output, dates_axis(index.to_numpy()))
-    labels = (" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in index)
-    return replace(output, labels=tuple(labels))
+    keys = index.tolist() if index.nlevels == 1 else [" ".join(map(str, key)) for key in index]
+    return replace(output, labels=tuple(map(str, keys)))
 
 
 def _seconds(dates: np.ndarray) -> Floats:

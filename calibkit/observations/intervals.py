@@ -58,29 +58,20 @@ def needs_stamp(output: Output) -> bool:
     return output.bare_stamps or is_sub_daily(output)
 
 
-def intervals(output: Output, stamp: Stamp | None, key: str) -> Floats:
-    """The start and end of each value's interval, (k, 2); they are equal for an instant.
+def intervals(output: Output, stamp: Stamp | None) -> Floats:
+    """The start and end of each value's interval, (k, 2).
 
-    `key` names the setting that gives `stamp`.
+    They are equal for an instant, and for a stamp whose convention is not known.
     """
     time, calendar = np.asarray(output.time), output.calendar
-    if stamp is None and needs_stamp(output):
-        raise InputError(
-            f"times such as {format_time(time[0], calendar)} have no bounds, so each may be the "
-            f'start, middle or end of an average; set {key} = "start", "middle", "end" or "instant"'
-        )
-    if stamp == "instant" and output.bounds is not None:
-        return np.column_stack([time, time])
-    if output.bounds is not None:
+    if output.bounds is not None and stamp != "instant":
         return output.bounds
-    if stamp == "instant" or (stamp is None and calendar == PLAIN):
-        return np.column_stack([time, time])
-    if stamp is None:
+    if stamp is None and calendar != PLAIN and not needs_stamp(output):
         return _named_periods(time, calendar)
+    if stamp is None or stamp == "instant":
+        return np.column_stack([time, time])
     if len(time) < 2:
-        raise InputError(
-            f'one time gives no step to infer its interval from; set {key} = "instant"'
-        )
+        raise InputError("one time gives no step to infer its interval from; give it bounds")
     return _stepped(time, calendar, _SHARE_BEFORE[stamp])
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calibkit.errors import InputError
 from calibkit.observations.cells import decimal_marks, is_value, tidy
@@ -30,6 +30,8 @@ class Layout:
     n_fields: int
     """The most fields in a line, counting empty ones at its end."""
     decimal: str | None
+    empty_is_missing: bool = False
+    """Whether empty lines count as rows, as in a lone column that has "" for a missing value."""
 
 
 def is_comment(line: str) -> bool:
@@ -48,19 +50,24 @@ def find_layout(lines: list[str], form: FileFormat, wanted: Sequence[str], heade
     body = [i for i, line in enumerate(lines) if line.strip(' \t\r\n,;"') and not is_comment(line)]
     if not body:
         raise InputError("the file holds no data")
-    headerless = None
+    headerless, misfit = None, ""
     for delimiter in _DELIMITERS:
         judged = body[-_JUDGED_ROWS:]
         if delimiter != WHITESPACE and 2 * sum(delimiter in lines[i] for i in judged) < len(judged):
             continue
         rows = [_split(line, delimiter) for line in lines]
         header, first = _find_header(rows, body, delimiter, () if form.names else wanted, headed)
+        if header is None:
+            misfit = misfit or _misfit(rows, body, wanted)
         if first is None:
             continue
         layout = _describe(rows, body, delimiter, header, first, form)
         if header is not None:
-            return layout
+            lone = len(layout.names) == 1 and any(line.strip() == '""' for line in lines[header:])
+            return replace(layout, first_row=header + 1, empty_is_missing=True) if lone else layout
         headerless = headerless or layout
+    if misfit and not form.names:
+        raise InputError(misfit)
     if headerless is None:
         raise InputError("the file holds no rows of numbers under a header")
     return headerless
@@ -70,10 +77,12 @@ def _split(line: str, delimiter: str) -> list[str]:
     line = line.lstrip("#!% ") if is_comment(line) else line
     if delimiter == WHITESPACE:
         line = " ".join(line.split())
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    ]
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        # The cell is too long for the module, so this is not the delimiter.
+        return [line]
+    return [cell.strip() for cell in cells]
 
 
 def _filled(row: list[str]) -> int:
@@ -129,6 +138,18 @@ def _find_header(
         if dashes or (looks_like_units(rows[i]) and not holds_values(i)):
             following = following[1:]
     return header, next(iter(following), None)
+
+
+def _misfit(rows: Rows, body: list[int], wanted: Sequence[str]) -> str:
+    """Why a line that has the wanted names cannot be the header."""
+    for i in body:
+        if wanted and not any(map(is_value, rows[i][:1])) and find_names(rows[i], wanted):
+            return (
+                f"line {i + 1} names {_filled(rows[i])} columns, but the rows have "
+                f"{_usual_width(rows, body)} cells; name every column, and put quotes around "
+                "cells that hold the delimiter"
+            )
+    return ""
 
 
 def _describe(

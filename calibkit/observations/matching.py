@@ -10,23 +10,22 @@ from calibkit.arrays import Bools, Floats
 from calibkit.errors import InputError
 from calibkit.observations.calendars import (
     DAY,
-    HOUR,
     PLAIN,
     convert_bounds,
     format_span,
     on_axis,
 )
+from calibkit.observations.conventions import clock_shift, open_clocks, open_stamps
 from calibkit.observations.dates import parse_dates, parse_digits
 from calibkit.observations.intervals import (
     check_times,
     intervals,
-    is_sub_daily,
     resampling,
     typical_length,
 )
 from calibkit.observations.names import label_positions, listed
 from calibkit.observations.observed import Observed
-from calibkit.observations.periods import end_of_spin_up, observed_intervals
+from calibkit.observations.periods import end_of_spin_up
 from calibkit.series import Output
 
 
@@ -112,10 +111,9 @@ def _untimed(observed: Observed, weights: sparse.csr_array, by: str) -> Match:
     data, settings = observed.data, observed.settings
     if data.time is None:
         return Match(observed, weights, by)
-    if settings.average:
-        bounds = intervals(data, settings.stamp, "stamp")
-    else:
-        bounds = observed_intervals(data, settings)
+    if settings.average and (open_points := open_stamps(observed)):
+        raise InputError(open_points[0])
+    bounds = intervals(data, settings.stamp)
     spin_up = _in_spin_up(bounds, bounds.min(), data.calendar, settings.spin_up)
     return Match(observed.masked(spin_up, "dropped as spin-up"), weights, by, bounds)
 
@@ -133,11 +131,12 @@ def _by_time(observed: Observed, output: Output) -> Match:
     if dropped := len(output.values) - len(kept):
         note = f"{dropped:,} of the model's records dropped for covering no time"
         observed = replace(observed, notes=(*observed.notes, note))
-    bounds = intervals(data, settings.stamp, "stamp")
-    steps = intervals(output, settings.model_stamp, "model_stamp")
+    if open_points := [*open_stamps(observed, output), *open_clocks(observed, output)]:
+        raise InputError(". Also, ".join(open_points))
+    bounds, steps = intervals(data, settings.stamp), intervals(output, settings.model_stamp)
     kept = kept[np.argsort(steps[kept, 0])]
     steps = steps[kept]
-    shift = _clock_shift(observed, output)
+    shift = clock_shift(observed, output)
     if typical_length(steps) >= DAY:
         # The model's days and months are those of its own clock, so averages must be too.
         bounds, shift = bounds + shift, 0.0
@@ -165,26 +164,3 @@ def _by_time(observed: Observed, output: Output) -> Match:
         convert_bounds(steps, output.calendar, data.calendar) - shift,
         output.calendar,
     )
-
-
-def _clock_shift(observed: Observed, output: Output) -> float:
-    """Seconds from the observations' clock to the model's; days and months are taken as named."""
-    data, settings = observed.data, observed.settings
-    if not (is_sub_daily(data) or is_sub_daily(output)):
-        return 0.0
-    own, model = settings.utc_offset, settings.model_utc_offset
-    if data.utc and not data.bare_stamps:
-        own = 0.0
-    if own is None:
-        raise InputError(
-            "times finer than a day need utc_offset, the hours by which the observations' clock "
-            "is ahead of UTC: -6 for US Central standard time, 0 for UTC"
-        )
-    if model is None and not output.utc and settings.utc_offset:
-        raise InputError(
-            f"say which clock the model keeps: model_utc_offset = {settings.utc_offset:g} for the "
-            "same as the observations, or 0 for UTC"
-        )
-    if model is None or (output.utc and not output.bare_stamps):
-        model = 0.0
-    return HOUR * (model - own)

@@ -15,7 +15,7 @@ from calibkit.errors import InputError
 from calibkit.observations import limits
 from calibkit.observations.calendars import PLAIN, Axis, calendar_name, decode
 from calibkit.observations.conversion import dates_axis
-from calibkit.observations.names import label_positions, listed, locate
+from calibkit.observations.names import listed, locate
 from calibkit.observations.settings import FileFormat
 from calibkit.observations.table import Table
 
@@ -79,40 +79,39 @@ def values_of(variable: xr.DataArray | xr.Variable) -> np.ndarray:
 
 
 def select(dataset: xr.Dataset, choices: Mapping[str, float | str]) -> xr.Dataset:
-    """The cell nearest to each coordinate; a dimension without one is counted from 0."""
+    """The cell nearest to the coordinates; a dimension without any is counted from 0."""
+    # On an unstructured grid, latitude and longitude together choose along one dimension.
+    distances: dict[tuple[Hashable, ...], Floats] = {}
     for name, value in choices.items():
         coordinate = dataset[name] if name in dataset.dims else find_variable(dataset, name)
-        if coordinate.size == 1 and not coordinate.dims:
-            continue
-        if coordinate.ndim != 1:
-            raise InputError(
-                f"{name!r} has several dimensions; select by {listed(map(str, coordinate.dims))}"
-            )
-        dataset = dataset.isel({coordinate.dims[0]: _nearest(coordinate, value)})
-    return dataset
+        if coordinate.ndim > 1:
+            dims = listed(map(str, coordinate.dims))
+            raise InputError(f"select: {name!r} has several dimensions; give positions in {dims}")
+        squares = distances.get(coordinate.dims, 0) + _distances(coordinate, value) ** 2
+        if not np.isfinite(squares).any():
+            has = listed(labels_of(coordinate), 6)
+            raise InputError(f"select: {name} has no {value!r} at that place; it has {has}")
+        distances[coordinate.dims] = squares
+    return dataset.isel({dims[0]: int(d.argmin()) for dims, d in distances.items() if dims})
 
 
-def _nearest(coordinate: xr.DataArray, value: float | str) -> int:
-    values = values_of(coordinate)
+def _distances(coordinate: xr.DataArray, value: float | str) -> Floats:
+    """From the value to each cell; infinite if the cell cannot hold it."""
+    values = values_of(coordinate).ravel()
     if isinstance(value, str) or values.dtype.kind != "f":
-        position = label_positions(labels_of(coordinate), [str(value)])[0]
-    else:
-        distance = np.abs(values - value)
-        if str(coordinate.name).lower().startswith("lon"):
-            distance = np.abs((distance + 180) % 360 - 180)
-        # Whole numbers name things; others lie on a grid, whose cells have a width.
-        reach = np.abs(np.diff(values)).max(initial=0.0) / 2 * (coordinate.dtype.kind == "f")
-        near = distance.min() <= (reach if len(values) > 1 else 0.5) + 1e-6 * abs(value)
-        position = int(distance.argmin()) if near else None
-    if position is None:
-        raise InputError(
-            f"select: {coordinate.name} has no {value!r}; it has {listed(labels_of(coordinate), 6)}"
-        )
-    return position
+        wanted = value if isinstance(value, str) else f"{value:.17g}"
+        return np.array([0 if label == wanted else np.inf for label in labels_of(coordinate)])
+    distance = np.abs(values - value)
+    if str(coordinate.name).lower().startswith("lon"):
+        distance = np.abs((distance + 180) % 360 - 180)
+    # Whole numbers name things; others lie on a grid, whose cells have a width.
+    gaps = np.diff(np.unique(values[np.isfinite(values)]))
+    reach = (gaps.max() / 2 if gaps.size else 0.5) * (coordinate.dtype.kind == "f")
+    return np.where(distance <= 1.001 * reach, distance, np.inf)
 
 
 def labels_of(coordinate: xr.DataArray) -> list[str]:
-    values = values_of(coordinate).tolist()
+    values = values_of(coordinate).ravel().tolist()
     digits = 7 if coordinate.dtype.kind == "f" else 17
     return [value.strip() if isinstance(value, str) else f"{value:.{digits}g}" for value in values]
 

@@ -12,8 +12,8 @@ from calibkit.errors import InputError
 from calibkit.noise.settings import NoiseSettings
 from calibkit.observations.calendars import PLAIN, Axis, on_axis
 from calibkit.observations.conversion import as_outputs, dates_axis
-from calibkit.observations.intervals import check_times, describe_step
-from calibkit.observations.periods import observed_intervals, split_periods
+from calibkit.observations.intervals import check_times, describe_step, intervals
+from calibkit.observations.periods import split_periods
 from calibkit.observations.settings import ObservationSettings
 from calibkit.series import Output
 
@@ -61,7 +61,7 @@ def start_observed(name: str, settings: ObservationSettings, data: Output) -> Ob
     )
     if data.time is not None:
         lasting = check_times(data)
-        covers = describe_step(observed_intervals(data, settings), data.calendar)
+        covers = describe_step(intervals(data, settings.stamp), data.calendar)
         observed = replace(observed, notes=(observed.notes[0] + covers,))
         observed = observed.masked(~lasting, "dropped for covering no time")
     outside, excluded, held_out = split_periods(data, settings)

@@ -9,15 +9,9 @@ from calibkit.errors import InputError
 from calibkit.observations import calendars
 from calibkit.observations.calendars import DAY, HOUR, PLAIN, format_span
 from calibkit.observations.dates import parse_dates
-from calibkit.observations.intervals import intervals, needs_stamp
+from calibkit.observations.intervals import intervals
 from calibkit.observations.settings import SPIN_UP, ObservationSettings
 from calibkit.series import Output
-
-
-def observed_intervals(data: Output, settings: ObservationSettings) -> Floats:
-    """The observations' intervals, for uses in which an unknown convention does no harm."""
-    unknown = settings.stamp is None and needs_stamp(data)
-    return intervals(data, "instant" if unknown else settings.stamp, "stamp")
 
 
 def split_periods(data: Output, settings: ObservationSettings) -> tuple[Bools, Bools, Bools]:
@@ -29,7 +23,7 @@ def split_periods(data: Output, settings: ObservationSettings) -> tuple[Bools, B
                 raise InputError(f'{key} needs times; name their column, such as time = "date"')
         nothing = np.full(len(data.values), False)
         return nothing, nothing, nothing
-    middles = observed_intervals(data, settings).mean(axis=1)
+    middles = intervals(data, settings.stamp).mean(axis=1)
     calibrated, held_out, excluded = (
         _within(middles, data.calendar, getattr(settings, key), key) for key in keys
     )

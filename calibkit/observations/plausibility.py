@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from calibkit.arrays import Floats
+from calibkit.observations.calendars import DAY, format_time
 from calibkit.series import Series
 
 _MIN_PAIRS = 12
@@ -14,7 +15,11 @@ _MIN_GAIN, _MIN_CORRELATION = 0.25, 0.6
 
 
 def doubts(series: Series, predicted: Floats) -> Iterator[str]:
-    if not np.isfinite(predicted).all():
+    if (lacking := np.flatnonzero(~np.isfinite(predicted))).size:
+        yield (
+            f"the model has no finite value for {len(lacking):,} observations, the first at "
+            f"{_place(series, lacking[0])}; if no run has, mask them or leave them out"
+        )
         return
     observed_size, size = np.abs(series.values).mean(), np.abs(predicted).mean()
     if min(size, observed_size) * _MAX_RATIO < max(size, observed_size):
@@ -24,6 +29,15 @@ def doubts(series: Series, predicted: Floats) -> Iterator[str]:
         )
     if series.dated and series.time is not None and len(series.time) > _MIN_PAIRS:
         yield from _lag(series.time, series.values, predicted)
+
+
+def _place(series: Series, position: int) -> str:
+    if series.labels is not None:
+        return repr(series.labels[position])
+    if series.time is None:
+        return f"position {position + 1} of those compared"
+    time = series.time[position]
+    return format_time(time * DAY, "standard") if series.dated else f"{time:g}"
 
 
 def _lag(time: Floats, observed: Floats, predicted: Floats) -> Iterator[str]:

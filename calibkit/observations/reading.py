@@ -12,6 +12,7 @@ from calibkit.observations import limits
 from calibkit.observations.calendars import DAY
 from calibkit.observations.cells import tidy
 from calibkit.observations.files import faults_of, open_variable
+from calibkit.observations.intervals import intervals
 from calibkit.observations.names import label_positions, listed
 from calibkit.observations.observed import (
     Observed,
@@ -20,7 +21,6 @@ from calibkit.observations.observed import (
     with_covariance,
     with_sd,
 )
-from calibkit.observations.periods import observed_intervals
 from calibkit.observations.settings import FileFormat, ObservationSettings, QualitySettings
 from calibkit.observations.table import Table
 from calibkit.observations.text_files import load_table
@@ -91,7 +91,7 @@ def _kind_of_flag(observed: Observed, table: Table, flags: Floats, column: str) 
     if not (table.fluxnet and observed.data.time is not None and column.upper().endswith("_QC")):
         return None
     # FLUXNET gives classes for half-hours and hours, and fractions for days and longer.
-    lengths = np.diff(observed_intervals(observed.data, observed.settings))
+    lengths = np.diff(intervals(observed.data, observed.settings.stamp))
     return "fraction" if np.median(lengths) >= DAY and (flags <= 1).all() else "class"
 
 

@@ -11,8 +11,11 @@ import numpy as np
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
 from calibkit.observations import limits
-from calibkit.observations.calendars import on_axis
+from calibkit.observations.calendars import decode_axis, on_axis
+from calibkit.observations.cells import is_number
+from calibkit.observations.dates import parse_dates
 from calibkit.observations.files import is_netcdf
+from calibkit.observations.markers import without_markers
 from calibkit.observations.names import label_positions, listed, locate
 from calibkit.observations.settings import FileFormat
 from calibkit.observations.table import Table
@@ -53,9 +56,19 @@ def read_output_rows(
         if template is None:
             named = (j for j, name in enumerate(table.names) if j != at and name)
             columns = [j for j in named if not table.holds_text(j)]
-            template = Output(np.empty(0), labels=tuple(table.names[j] for j in columns))
-            label_positions(template.labels or (), ())
+            template = _named_by(tuple(table.names[j] for j in columns), form)
         yield "", _ids(table, at), [replace(template, values=row) for row in table.matrix(columns)]
+
+
+def _named_by(labels: tuple[str, ...], form: FileFormat) -> Output:
+    """An output without values. Labels that are plainly dates become times on matching."""
+    label_positions(labels, ())
+    output = Output(np.empty(0), labels=labels)
+    if form.time_units and all(map(is_number, labels)):
+        return on_axis(
+            output, decode_axis(np.array(labels, dtype=float), form.time_units, form.calendar)
+        )
+    return on_axis(output, parse_dates(labels, form.date_format)) if form.date_format else output
 
 
 def _unselected(form: FileFormat) -> FileFormat:
@@ -126,7 +139,5 @@ def _netcdf_outputs(
             units = str(variable.attrs.get("units", ""))
             template = on_axis(Output(np.empty(0), labels=labels, units=units), axis)
             values = netcdf.values_of(variable.transpose(dim, ...)).reshape(len(ids), -1)
-            values[np.isin(values, [m for m in form.missing or () if not isinstance(m, str)])] = (
-                np.nan
-            )
+            values = without_markers(values, form)
             yield str(variable.name), ids, [replace(template, values=row) for row in values]

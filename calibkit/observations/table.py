@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,12 +14,9 @@ from calibkit.arrays import Bools, Floats
 from calibkit.errors import InputError
 from calibkit.observations import cells
 from calibkit.observations.calendars import Axis
+from calibkit.observations.markers import UndeclaredMarkerError, without_markers
 from calibkit.observations.names import BRACKETED, label_positions, locate
 from calibkit.observations.settings import FileFormat
-
-_FLUXNET_MISSING = -9999.0
-_SENTINELS = [-999, -999.9, -999.99, -6999, -9999, -9999.9, -9999.99, -99999, -999999]
-_SENTINELS += [1e20, 1e30, -1e30, 1e35, 1e36, -1e34, 9.96921e36, 9.969209968386869e36]
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Table:
     def position(self, column: str | int) -> int:
         return column if isinstance(column, int) else locate(self.names, column)
 
-    @property
+    @cached_property
     def fluxnet(self) -> bool:
         """Whether this is a FLUXNET or AmeriFlux file, in which -9999 is missing."""
         names = [name.upper().replace(" ", "_") for name in self.names]
@@ -68,10 +66,7 @@ class Table:
         return str(self.frame[position].iloc[0]).strip()
 
     def text(self, column: str | int) -> list[str]:
-        """A column's cells without padding; "" where they are empty."""
-        return [
-            cell.strip() for cell in self.frame[self.position(column)].fillna("").map(str).tolist()
-        ]
+        return as_text(self.frame[self.position(column)])
 
     def numbers(self, column: str | int) -> Floats:
         """A column's values, with NaN where they are missing."""
@@ -96,22 +91,10 @@ class Table:
         return 2 * len(words) > len(first)
 
     def _without_markers(self, values: Floats, positions: Sequence[int]) -> Floats:
-        """Values (rows, columns) with NaN for each number that marks a missing one."""
-        declared = [marker for marker in self.form.missing or () if not isinstance(marker, str)]
-        declared += [_FLUXNET_MISSING] * self.fluxnet
-        values = np.where(np.isin(values, declared), np.nan, values) if declared else values
-        if self.form.missing is None:
-            rows, columns = np.nonzero((values <= -999) | (values >= 1e20))
-            if (suspects := np.flatnonzero(np.isin(values[rows, columns], _SENTINELS))).size:
-                row, column = rows[suspects[0]], columns[suspects[0]]
-                marker = f"{values[row, column]:.16g}"
-                raise self.fault(
-                    row,
-                    positions[column],
-                    f"{marker} looks like a mark for a missing value; set missing = [{marker}] if "
-                    "it is, or missing = [] if it is not",
-                )
-        return values
+        try:
+            return without_markers(values, self.form, self.fluxnet)
+        except UndeclaredMarkerError as error:
+            raise self.fault(error.row, positions[error.column], str(error)) from None
 
     def _parsed(self, position: int, overflow: float | None = None) -> Floats:
         column = self.frame[position]
@@ -153,3 +136,11 @@ class Table:
             if not keep.any():
                 raise InputError(f"no row has {column} = {value!r}; change `select`")
         return replace(self, frame=self.frame[keep]) if self.form.select else self
+
+
+def as_text(column: pd.Series) -> list[str]:
+    """A column's cells without padding; "" where they are empty."""
+    empty = column.isna().tolist()
+    return [
+        "" if gap else str(cell).strip() for cell, gap in zip(column.tolist(), empty, strict=True)
+    ]

@@ -19,7 +19,7 @@ from calibkit.observations.cells import MISSING_WORDS
 from calibkit.observations.layout import WHITESPACE, Layout, find_layout, is_comment
 from calibkit.observations.names import find_names, listed, locate
 from calibkit.observations.settings import FileFormat
-from calibkit.observations.table import Table
+from calibkit.observations.table import Table, as_text
 from calibkit.observations.time_columns import interval_columns
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 2_000_000
@@ -50,12 +50,12 @@ def table_blocks(
         lines = _first_lines(file, form.skip_rows)
         layout = find_layout(lines, form, wanted, headed=by_run)
         _check_size(file, lines[layout.first_row :], len(layout.names))
-        as_text = {locate(layout.names, name) for name in (*texts, *form.select)}
-        as_text |= {0, *interval_columns(layout.names, texts)}
-        kept = {*as_text, *(locate(layout.names, name) for name in numbers or ())}
+        textual = {locate(layout.names, name) for name in (*texts, *form.select)}
+        textual |= {0, *interval_columns(layout.names, texts)}
+        kept = {*textual, *(locate(layout.names, name) for name in numbers or ())}
         columns = list(range(len(layout.names))) if numbers is None else sorted(kept)
         n_rows = 0
-        for frame in _frames(file, layout, as_text, by_run):
+        for frame in _frames(file, layout, textual, by_run):
             limits.check_table(n_rows := n_rows + len(frame), len(layout.names))
             if len(frame):
                 yield Table(frame[columns], layout.names, form, layout.units, layout.decimal)
@@ -80,7 +80,7 @@ def _sheet_as_text(path: Path, form: FileFormat, wanted: Sequence[str]) -> str:
     except (zipfile.BadZipFile, KeyError, OSError, ValueError):
         raise InputError("this is not an xlsx workbook; unzip it, or save it as CSV") from None
 
-    def as_text(sheet: str, n_rows: int | None = None) -> str:
+    def tabulated(sheet: str, n_rows: int | None = None) -> str:
         frame = pd.read_excel(
             book, sheet, header=None, dtype=object, keep_default_na=False, nrows=n_rows
         )
@@ -90,16 +90,16 @@ def _sheet_as_text(path: Path, form: FileFormat, wanted: Sequence[str]) -> str:
     with book:
         sheets = [str(name) for name in book.sheet_names]
         if form.sheet is not None:
-            return as_text(sheets[locate(sheets, form.sheet, "sheet")])
+            return tabulated(sheets[locate(sheets, form.sheet, "sheet")])
         suitable = []
         for sheet in sheets if len(sheets) > 1 else ():
             with suppress(InputError):
-                lines = as_text(sheet, _SAMPLE_LINES).splitlines()
+                lines = tabulated(sheet, _SAMPLE_LINES).splitlines()
                 if find_names(find_layout(lines, form, wanted, headed=False).names, wanted):
                     suitable.append(sheet)
         if len(suitable) > 1:
             raise InputError(f"set `sheet` to one of {listed(suitable)}")
-        return as_text((suitable or sheets)[0])
+        return tabulated((suitable or sheets)[0])
 
 
 def _first_lines(file: TextIO, skipped: int) -> list[str]:
@@ -123,7 +123,7 @@ def _check_size(file: TextIO, sample: list[str], n_columns: int) -> None:
 
 
 def _frames(
-    file: TextIO, layout: Layout, as_text: set[int], by_run: bool
+    file: TextIO, layout: Layout, textual: set[int], by_run: bool
 ) -> Iterator[pd.DataFrame]:
     for _ in range(layout.first_row):
         file.readline()
@@ -136,7 +136,7 @@ def _frames(
             sep=r"\s+" if spaced else layout.delimiter,
             names=range(layout.n_fields + 1),
             index_col=False,
-            converters=dict.fromkeys(as_text, str),
+            converters=dict.fromkeys(textual, str),
             decimal=layout.decimal or ".",
             na_values=sorted(words) if by_run else [""],
             keep_default_na=False,
@@ -148,7 +148,9 @@ def _frames(
         )
         while (frame := _next_frame(reader)) is not None:
             frame.index += layout.first_row + 1
-            yield _data_rows(frame, layout, complete=spaced and not by_run)
+            yield _data_rows(
+                frame, layout, complete=spaced and not by_run and len(layout.names) > 1
+            )
     except pd.errors.ParserError as error:
         if line := re.search(r"fields in line (\d+)", str(error)):
             raise _ragged(int(line[1]) + layout.first_row, "more", layout) from None
@@ -169,15 +171,15 @@ def _next_frame(reader: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
 def _data_rows(frame: pd.DataFrame, layout: Layout, complete: bool) -> pd.DataFrame:
     """Rows without empty ones, comments, footnotes, totals and repeated headers."""
     filled = frame.notna().to_numpy()
-    counts, keep = filled.sum(axis=1), filled.any(axis=1)
-    first = frame[0].fillna("").tolist()
+    counts, keep = filled.sum(axis=1), filled.any(axis=1) | layout.empty_is_missing
+    first = as_text(frame[0])
     # Among labels, "total" may name a value like any other.
     numbered = first[0][:1].isdigit()
     for i, cell in enumerate(first):
         if not cell[:1].isdigit():
             footnote = counts[i] == 1 < len(layout.names) and _FOOTNOTE.fullmatch(cell)
-            blank = counts[i] == 1 and cell.isspace()
-            header = cell.strip() == layout.names[0] != ""
+            blank = counts[i] == 1 and not cell and filled[i, 0]
+            header = cell == layout.names[0] != ""
             total = numbered and _TOTAL.fullmatch(cell)
             keep[i] &= not (footnote or blank or header or total or is_comment(cell))
     if (surplus := keep & filled[:, len(layout.names) :].any(axis=1)).any():

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibkit.observations.calendars import PLAIN, Axis, calendar_name, decode
+from calibkit.observations.calendars import PLAIN, Axis, decode_axis
 from calibkit.observations.cells import is_number
 from calibkit.observations.dates import DateError, compose_dates, parse_dates, parse_digits
 from calibkit.observations.names import loose, matching_names
@@ -63,9 +63,7 @@ def _numeric_times(table: Table, position: int, years: bool) -> Axis:
     if not np.isfinite(numbers).all():
         raise DateError(int(np.isfinite(numbers).argmin()), "the time is missing")
     if form.time_units:
-        calendar = form.calendar or "standard"
-        time = decode(numbers, form.time_units, calendar)
-        return Axis(time, calendar=calendar_name(calendar), bare_stamps=True)
+        return decode_axis(numbers, form.time_units, form.calendar)
     named = years or bool(re.search("(?i)date|stamp", table.names[position]))
     if named and _SPREADSHEET_DAYS[0] < numbers[0] < _SPREADSHEET_DAYS[1] and not years:
         raise DateError(

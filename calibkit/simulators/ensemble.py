@@ -26,6 +26,7 @@ class EnsembleSettings(FileFormat):
     variables: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
         default=(), description="The NetCDF variables to read; by default all that vary by run."
     )
+    parameter_sheet: str | None = Field(default=None, description="`sheet` is that of the outputs.")
     run_dimension: str | None = Field(
         default=None, description="The NetCDF dimension that counts runs."
     )
@@ -51,9 +52,10 @@ def read_ensemble(
     from calibkit.observations.run_tables import read_output_rows, read_parameter_rows
 
     points: dict[str, Floats] = {}
+    form = settings.model_copy(update={"sheet": settings.parameter_sheet})
     for path in settings.parameters:
         with faults_of(path):
-            ids, x = read_parameter_rows(path, settings, space.names, settings.run_dimension)
+            ids, x = read_parameter_rows(path, form, space.names, settings.run_dimension)
             _check_points(ids, x, space)
             _add(points, ids, x)
     order = tuple(sorted(points, key=lambda run: (len(run), run)))

@@ -188,3 +188,13 @@ def test_replicates_cover_held_out_values_with_the_same_correlation():
     replicates = model.replicate(np.zeros((n, 6)), np.tile(truth, (n, 1)), np.random.default_rng(0))
     _, covariance = moments(series, {}, np.zeros(6), named(model, truth))
     np.testing.assert_allclose(np.cov(replicates.T), covariance, atol=4 * 0.09 * np.sqrt(2 / n))
+
+
+def test_a_series_can_be_wholly_held_out():
+    tested = make_series(6, name="test site", held_out=np.full(6, True))
+    both = ErrorModel([tested, make_series(9)], [NoiseSettings(sd=1, timescale=2), NoiseSettings()])
+    alone, truth = make_model(make_series(9), {})
+    predicted = np.full((1, 15), 5.5)
+    found = both.log_likelihood(predicted, truth[None])
+    assert found == alone.log_likelihood(predicted[:, 6:], truth[None])
+    assert both.replicate(predicted, truth[None], np.random.default_rng(0)).shape == (1, 15)

@@ -99,7 +99,8 @@ def test_a_run_with_other_times_is_matched_again_or_refused():
 def test_nan_matters_only_where_it_is_compared():
     alignment = align([observe_values(DAYS[2:4])], as_outputs(DAYS))
     assert alignment.apply(as_outputs(DAYS.mask(DAYS == 4))).tolist() == [2, 3]
-    assert np.isnan(alignment.apply(as_outputs(DAYS.mask(DAYS == 3)))[1])
+    (warning,) = alignment.warnings(alignment.apply(as_outputs(DAYS.mask(DAYS == 3))))
+    assert "no finite value for 1 observations, the first at 2005-01-04" in warning
 
 
 @pytest.mark.parametrize("result", [None, "3", [[1], [1, 2]], [1j], {}, {"a": "text"}])

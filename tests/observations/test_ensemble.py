@@ -121,3 +121,26 @@ def test_the_clm5_ensemble(read, external_data):
     alignment = align([read(folder / "lhf_obs.csv", column="obs", label="cell")], outputs[0])
     np.testing.assert_array_equal(x, design)
     np.testing.assert_array_equal([alignment.apply(run) for run in outputs], flux)
+
+
+@pytest.mark.parametrize(
+    ("header", "keys", "stamp"),
+    [
+        ("run,01/01/05,01/02/05", {"date_format": "%d/%m/%y"}, None),
+        ("run,31,59", {"time_units": "days since 2005-01-01"}, "end"),
+    ],
+)
+def test_settings_say_how_columns_name_their_times(ensemble, header, keys, stamp):
+    _, _, outputs = ensemble(outputs=OUTPUTS.replace("run,2005-01,2005-02", header), **keys)
+    assert matched(outputs, model_stamp=stamp) == Y
+    assert outputs[0][""].time is not None
+
+
+def test_one_workbook_can_hold_both_sides(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "ensemble.xlsx") as book:
+        pd.DataFrame(Y, columns=MONTHS.index.to_timestamp()).to_excel(book, sheet_name="LE")
+        pd.DataFrame(X, columns=["a", "b"]).to_excel(book, sheet_name="design")
+    _, x, outputs = read_ensemble(
+        EnsembleSettings(parameters=path, outputs=path, sheet="LE"), SPACE
+    )
+    assert (x.tolist(), matched(outputs)) == (X, Y)

@@ -138,3 +138,18 @@ def test_public_netcdf_files(read, external_data):
     folder = external_data("clm5_ppe_dagon2020")
     cell = read(folder / "MR_LHF_4x5_2000_2004.nc", column="LHF", select={"lat": -54, "lon": 290})
     assert cell.data.values.mean() == pytest.approx(16.4897, abs=1e-4)
+
+
+def test_latitude_and_longitude_choose_a_land_cell_together(tmp_path):
+    GRID.stack(cell=("lat", "lon")).reset_index("cell").to_dataset(name="EFLX").to_netcdf(
+        tmp_path / "h.nc"
+    )
+    assert output(tmp_path, select={"lat": 38.7, "lon": -94})["EFLX"].values.tolist() == [4]
+    assert output(tmp_path, select={"cell": 2})["EFLX"].values.tolist() == [2]
+
+
+def test_an_undeclared_marker_in_single_precision_is_noticed(read, tmp_path):
+    xr.Dataset({"LE": ("x", np.array([1, -999.9], "f4"))}).to_netcdf(path := tmp_path / "map.nc")
+    with pytest.raises(InputError, match=r"value 2.*missing = \[-999.9\]"):
+        read(path)
+    assert read(path, missing=-999.9).usable.tolist() == [True, False]

@@ -95,6 +95,7 @@ def test_other_layouts(read, text, keys):
         ("x;LE\n1;1,5\n2;2.5\n", "both 2.5 and 1,5"),
         ("x,LE\n1,2.5\n2,3,5\n3,1.5\n", "line 3 has more cells"),
         ("x,LE\n1,2.5\n2,3,5,6,7\n3,1.5\n", "line 3 has more cells"),
+        ("x,LE\n1,2,5\n2,3,5\n3,1,5\n", "line 1 names 2 columns, but the rows have 3"),
         ("x LE H\n1 2 3\n2   4\n3 1 1\n", "line 3 has fewer cells"),
         ('x,LE\n1,2\n"2,3\n4,5\n', "unclosed quote"),
         ("x,LE\n1,\n2,NA\n", "no observation is left: 2 values read; 2 masked"),
@@ -149,3 +150,9 @@ def test_public_tables(external_data, name, shape, n_missing):
     assert table.shape == shape
     text = path.read_text()
     assert table.isna().sum().sum() == n_missing == text.count("-9999") + text.count(";nan")
+
+
+def test_a_lone_column_keeps_the_place_of_its_missing_values(read):
+    values = [np.nan, 1.5, np.nan, 2, np.nan]
+    observed = read(pd.DataFrame({"LE": values}).to_csv(index=False))
+    np.testing.assert_array_equal(observed.data.values, values)

@@ -236,3 +236,16 @@ def test_a_wrong_offset_or_unit_is_noticed():
     assert "runs 1 h behind" in warning
     (warning,) = alignment.warnings(cycle.to_numpy() / 86400)
     assert "check the units" in warning
+
+
+def test_weekly_dates_are_single_days_until_said_otherwise():
+    days = daily("2005-03-01", "2005-03-28", "standard")
+    for keys, first, n_warnings in [
+        ({}, 301, 1),
+        ({"stamp": "instant"}, 301, 0),
+        ({"stamp": "start"}, 304, 0),
+    ]:
+        alignment = align([observe_values(days[::7], **keys)], outputs := as_outputs(days))
+        predicted = alignment.apply(outputs)
+        assert predicted[0] == pytest.approx(first)
+        assert len(alignment.warnings(predicted)) == n_warnings
