@@ -120,9 +120,7 @@ def on_ranks(n, case):
 
 
 def busy():
-    print(
-        "\n16 ranks; run times lognormal with sigma 1 and mean 100 ms; a whole run, warm-up included\n"
-    )
+    print("\n16 ranks; lognormal run times (sigma 1, mean 100 ms); a whole run, with warm-up\n")
     print("| Sampler | Evaluations | Workers busy | Evaluations a second |\n|---|---|---|---|")
     rates = []
     for name, case in [("calibkit", "busy"), ("emcee, 30 walkers", "emcee")]:

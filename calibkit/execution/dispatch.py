@@ -1,5 +1,6 @@
 """The one loop that keeps workers busy, follows their progress and reassigns lost work."""
 
+import itertools
 import pickle
 import statistics
 import time
@@ -18,6 +19,8 @@ _PATIENCE = 0.2
 # Lag is judged against enough runs, and not on a scale where a busy machine decides.
 _MIN_RUNS_FOR_LAG = 5
 _MIN_LAG_SECONDS = 2.0
+# Never reused: MPI ranks outlive a dispatch, and may still answer one of its tasks.
+_task_numbers = itertools.count()
 
 
 @dataclass
@@ -98,7 +101,7 @@ class Dispatch:
         workers, parcel = self._workers, self._parcel
         while self._idle and self._waiting:
             worker, job = self._idle.popleft(), self._waiting.popleft()
-            job.number, job.started = next(workers.task_numbers), time.monotonic()
+            job.number, job.started = next(_task_numbers), time.monotonic()
             job.loading = (worker, parcel.token) not in workers.loaded
             if not isinstance(workers.transport, InProcess):
                 workers.loaded.add((worker, parcel.token))

@@ -18,7 +18,7 @@ from calibkit.arrays import Floats
 from calibkit.draws import Draws
 from calibkit.errors import InputError, PausedError
 from calibkit.execution.dispatch import Dispatch
-from calibkit.execution.evaluation import evaluate_pieces
+from calibkit.execution.evaluation import TASK_SECONDS, evaluate_pieces
 from calibkit.execution.tasks import Outcome, Parcel
 from calibkit.execution.workers import Workers
 from calibkit.parameters import ParameterSpace
@@ -30,8 +30,6 @@ from calibkit.simulators.pickling import hash_callable
 from calibkit.storage.checkpoints import Checkpoints
 from calibkit.storage.faults import summarise
 
-_TASK_SECONDS = 0.02
-"""Cheap evaluations travel in blocks of about this much work, which dwarfs a message's cost."""
 _JOURNAL_SECONDS = 1e-4
 """Cheaper evaluations are quicker to repeat than to record."""
 _MAX_REASONS = 200
@@ -91,12 +89,8 @@ class _Driver:
         saved: dict[str, Any],
     ) -> None:
         self.failures = Counter[str](dict(saved.get("failures", ())))
-        self._sampler, self._vectorized, self._files, self._header = (
-            sampler,
-            vectorized,
-            files,
-            header,
-        )
+        self._sampler, self._vectorized = sampler, vectorized
+        self._files, self._header = files, header
         self._probe = saved.get("probe")
         self._seconds_per_point = math.inf
         self._saved_at = -math.inf
@@ -120,7 +114,7 @@ class _Driver:
         """Share what can be evaluated now evenly among the idle workers."""
         if not (room := dispatch.room):
             return
-        limit = max(1, int(blocks * _TASK_SECONDS / self._seconds_per_point))
+        limit = max(1, int(blocks * TASK_SECONDS / self._seconds_per_point))
         pieces, wanted = list[Work](), room * limit
         while wanted > 0 or (self._vectorized and len(pieces) < room):
             if (work := self._sampler.ask(wanted)) is None:
@@ -141,18 +135,17 @@ class _Driver:
         work = _joined(pieces)
         if outcome.kind == "done":
             values, reasons = outcome.value
-            # A fall is believed slowly, lest a few quick runs lead to a block of slow ones.
-            cost, before = max(outcome.seconds / len(values), 1e-7), self._seconds_per_point
-            self._seconds_per_point = (
-                cost if cost > before or before == math.inf else (before + cost) / 2
-            )
-        elif work.ids.size > 1:
-            for single in _split(work, work.ids.size):  # to find the point that is to blame
-                dispatch.submit([single], [single.points])
-            return
-        else:
+            self._seconds_per_point = max(outcome.seconds / len(values), 1e-7)
+        elif work.ids.size == 1:
             values, reasons = np.array([np.nan]), [outcome.reason]
-        if self._files and outcome.seconds > _JOURNAL_SECONDS * len(values):
+        else:
+            _submit_singly(dispatch, _split(work, work.ids.size))  # to find the point to blame
+            return
+        if (n := len(values)) < work.ids.size:
+            units = pieces if self._vectorized else _split(work, work.ids.size)
+            _submit_singly(dispatch, [unit for unit in units if unit.ids[0] in work.ids[n:]])
+            work = Work(work.ids[:n], work.points[:n])
+        if self._files and outcome.seconds > _JOURNAL_SECONDS * n:
             self._files.record(work.ids, work.points, values, reasons, outcome.seconds)
         self._tell(work, values, reasons)
 
@@ -178,6 +171,11 @@ class _Driver:
             state = {"failures": list(self.failures.items()), "probe": self._probe}
             self._files.save(self._header | state | {"sampler": self._sampler.checkpoint()})
         self._saved_at = time.monotonic()
+
+
+def _submit_singly(dispatch: Dispatch, pieces: Sequence[Work]) -> None:
+    for piece in pieces:
+        dispatch.submit([piece], [piece.points])
 
 
 def _joined(pieces: Sequence[Work]) -> Work:

@@ -72,20 +72,25 @@ class Runner:
         ledger = self.store.ledger
         points = [self.simulator.as_written(p) for p in self.simulator.space.as_points(x)]
         ids = [self.store.run_id(point) for point in points]
-        if not ledger.finished.keys() >= set(ids):
-            self.store.ask(dict(zip(ids, points, strict=True)), purpose)
-            if self._mode == "offline":
-                raise PausedError(
-                    f"{len(ledger.pending)} runs ({purpose}) are pending; write them out with "
-                    "`calibkit export`, run them, bring them back with `calibkit import`, and "
-                    "repeat this command"
-                )
-            with open_workers(self._workers, self._settings) as workers:
-                if self._mode == "slurm":
-                    SlurmBatch(self.store, workers).run(purpose)
-                else:
-                    self._run_on_workers(workers, purpose)
+        with open_workers(self._workers, self._settings) as workers:
+            if self.store.home:
+                workers.at_close.add(self.simulator.after_use)
+            if not ledger.finished.keys() >= set(ids):
+                self.store.ask(dict(zip(ids, points, strict=True)), purpose)
+                self._make_pending(workers, purpose)
         return [ledger.finished[run_id] for run_id in ids]
+
+    def _make_pending(self, workers: Workers, purpose: str) -> None:
+        if self._mode == "offline":
+            raise PausedError(
+                f"{len(self.store.ledger.pending)} runs ({purpose}) are pending; write them out "
+                "with `calibkit export`, run them, bring them back with `calibkit import`, and "
+                "repeat this command"
+            )
+        if self._mode == "slurm":
+            SlurmBatch(self.store, workers).run(purpose)
+        else:
+            self._run_on_workers(workers, purpose)
 
     def _run_on_workers(self, workers: Workers, purpose: str) -> None:
         pending = self.store.ledger.pending

@@ -1,8 +1,7 @@
 """A set of workers, whatever carries their messages, with the faults that they have had."""
 
-import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from numbers import Integral
@@ -29,10 +28,10 @@ class Workers:
         self.settings = settings
         self.stop = stop
         self.log = log
-        self.task_numbers = itertools.count()
         self.loaded: set[tuple[int, str]] = set()
         """Which worker has been sent which function."""
         self.frozen: set[int] = set()
+        self.at_close: set[Callable[[], None]] = set()
 
     @property
     def size(self) -> int:
@@ -90,6 +89,8 @@ def open_workers(
         ) from error
     finally:
         opened.transport.close()
+        for action in opened.at_close:
+            action()
 
 
 def _transport(workers: object, settings: ExecutionSettings, stop: Stop) -> Transport:

@@ -69,6 +69,9 @@ class Simulator(ABC):
     def tidy(self, folder: Path) -> None:  # noqa: B027
         """Free the folder of a successful run, now that it is recorded."""
 
+    def after_use(self) -> None:  # noqa: B027
+        """Called when this process has made its last run."""
+
     def as_written(self, x: Floats) -> Floats:
         """The point that the model gets for `x`, after any rounding."""
         return x

@@ -72,10 +72,12 @@ def _import_file(path: Path, source: bytes) -> types.ModuleType:
     importlib.invalidate_caches()
     folder = str(path.parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
-    module = types.ModuleType(f"calibkit_model_{path.stem}")
+    known = set(sys.modules)
+    # Under its own name, the model's file can be imported by processes that it starts.
+    taken = path.stem in known or path.stem in sys.stdlib_module_names
+    module = types.ModuleType(f"calibkit_model_{path.stem}" if taken else path.stem)
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    known = set(sys.modules)
     # Cached bytecode would hide an edit made within the same second.
     setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:

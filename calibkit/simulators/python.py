@@ -1,11 +1,12 @@
 """Models that are Python functions."""
 
+import inspect
 import pickle
 import sys
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, chdir, nullcontext
+from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,14 @@ from calibkit.parameters import ParameterSpace
 from calibkit.records import fingerprint
 from calibkit.series import Outputs
 from calibkit.simulators.base import RunError, Simulator, is_disk_full, layout_hash
-from calibkit.simulators.dependencies import noting_reads
+from calibkit.simulators.dependencies import is_users_file, noting_reads
 from calibkit.simulators.folders import hash_contents
 from calibkit.simulators.functions import PythonFunction, describe_exception
 from calibkit.simulators.pickling import dumps, hash_callable
 
 JOB_FILE = "job.pickle"
 RESULT_FILE = "result.h5"
+_first_states: dict[str, str] = {}
 
 
 class PythonSimulator(Simulator):
@@ -87,6 +89,15 @@ class FunctionSimulator(PythonSimulator):
 
     @cached_property
     def setup(self) -> str:
+        state = self._state()
+        return _first_states.get(state, state)
+
+    def after_use(self) -> None:
+        # What a function did to itself, such as counting calls, makes it no other model.
+        with suppress(InputError):
+            _first_states[self._state()] = self.setup
+
+    def _state(self) -> str:
         try:
             return fingerprint(hash_callable(self.function), layout_hash(self.space))
         except (TypeError, ValueError, pickle.PicklingError) as error:
@@ -129,6 +140,11 @@ class FileSimulator(PythonSimulator):
     def _load(self) -> None:
         with self._in_study_folder(), noting_reads(self._read, self.base):
             self._function = self._named.load()
+        # A module that this process had imported before is not read again, and so is not seen.
+        for value in getattr(self._function, "__globals__", {}).values():
+            file = Path(getattr(inspect.getmodule(value), "__file__", None) or "/").resolve()
+            if file != self._named.file and is_users_file(file, self.base):
+                self._read.add(file)
 
     def _evaluate(self, x: Floats) -> Any:
         with self._in_study_folder():

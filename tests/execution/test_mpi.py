@@ -46,6 +46,7 @@ def test_ranks_serve_several_calls_with_the_serial_draws(mpiexec, serial):
         np.testing.assert_array_equal(np.load(name), serial)
 
 
+@slow
 def test_an_exception_ends_the_whole_job(mpiexec):
     output = finish(start(mpiexec, "-n", 3, *PROGRAM, "raise"), FAILURE)
     assert "ZeroDivisionError: in the model" in output

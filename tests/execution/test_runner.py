@@ -41,6 +41,20 @@ def test_without_a_folder_nothing_is_written():
     assert not list(Path().iterdir())
 
 
+def test_a_function_that_counts_its_calls_stays_the_same_model():
+    calls, factor = [], [2]
+
+    def model(x):
+        calls.append(x)
+        return factor[0] * x
+
+    for _ in range(2):
+        assert values(run(FunctionSimulator(model, SPACE))[0].outputs) == [2, 4]
+    assert len(calls) == 4
+    factor[0] = 3
+    assert values(run(FunctionSimulator(model, SPACE))[0].outputs) == [3, 6]
+
+
 def test_the_ledger_holds_the_value_as_written():
     write("study/narrow.tpl", "a={{a:F4.2}} b={{b:F4.2}} c={{b:F6.4}}")
     space = ParameterSpace({"a": (0, 9), "b": (0, 9)})

@@ -37,7 +37,7 @@ def serial():
 @pytest.mark.parametrize("method", ["auto", "classic"])
 @pytest.mark.parametrize("vectorized", [False, True])
 def test_draws_do_not_depend_on_the_workers(method, vectorized):
-    options = OPTIONS | {"method": method, "vectorized": vectorized}
+    options = OPTIONS | {"method": method, "vectorized": vectorized, "max_evaluations": 4000}
     expected = sampling.sample(gaussian, SPACE, **options)
     assert_same(sample(gaussian, SPACE, workers=3, **options), expected)
     with ThreadPoolExecutor(4) as pool:
@@ -86,15 +86,15 @@ def test_no_expensive_evaluation_is_lost():
         if len(points) in stops:
             stops.remove(len(points))
             raise KeyboardInterrupt
-        time.sleep(0.025 * (len(points) < 20))
+        time.sleep(0.1 * (len(points) >= 2))  # The quick ones lead to a large block.
         points.append(tuple(x))
         return gaussian(x)
 
-    stops = [4, 9, 15]
+    stops = [4, 6, 9]
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             sample(model, SPACE, checkpoint="chains.h5", identity="one", seed=1)
-    assert len(set(points)) == len(points) == 15
+    assert len(set(points[2:])) == len(points[2:]) == 7
 
 
 def test_the_wall_time_leaves_a_checkpoint_and_a_damaged_one_has_a_fallback(serial, caplog):
@@ -131,7 +131,11 @@ def test_a_checkpoint_serves_its_own_problem_only(serial):
 
 @pytest.mark.parametrize(
     ("fault", "timeout", "words"),
-    [("raise", None, "diverged"), ("exit", None, "status 7"), ("hang", 1.0, "model.timeout")],
+    [
+        ("raise", None, "diverged"),
+        ("exit", None, "status 7"),
+        pytest.param("hang", 1.0, "model.timeout", marks=pytest.mark.slow),
+    ],
 )
 def test_a_failing_point_is_rejected_like_nan_and_reported(fault, timeout, words):
     seen = []
