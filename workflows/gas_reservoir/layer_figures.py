@@ -14,10 +14,7 @@ def densities(calibrations: dict[str, Calibration]) -> Figure:
     for column, (name, truth) in zip(grid.T, TRUTH.items(), strict=True):
         for layer, axes in enumerate(column):
             for label, calibration in calibrations.items():
-                draws = calibration.draws
-                counts, edges = np.histogram(
-                    draws.pooled[:, draws.names.index(f"{name}[{layer}]")], 25
-                )
+                counts, edges = np.histogram(calibration.draws_of(name)[:, layer], 25)
                 axes.stairs(counts / counts.max(), edges, label=label)
             axes.axvline(truth[layer], color="red", linestyle=":")
             axes.set(yticks=[], ylabel=f"layer {layer + 1}" if name == "gas" else "")

@@ -49,11 +49,9 @@ def arrenaes(calibration: Calibration) -> Figures:
 
 def posterior_fields(calibration: Calibration, site: str, seed: int | None = None) -> Floats:
     """Permittivity for up to 2,000 posterior draws, (draw, strip, node)."""
-    draws = calibration.draws.pooled[:, : calibration.parameters.n_model]
-    thinned = draws[:: -(-len(draws) // 2000)]
-    return np.array(
-        [permittivity_field({"eps": x[:-1], "range": x[-1]}, site, seed) for x in thinned]
-    )
+    draws = list(zip(calibration.draws_of("eps"), calibration.draws_of("range"), strict=True))
+    thinned = [{"eps": eps, "range": reach} for eps, reach in draws[:: -(-len(draws) // 2000)]]
+    return np.array([permittivity_field(parameters, site, seed) for parameters in thinned])
 
 
 def _setup(calibration: Calibration, truth: Floats) -> Figure:
