@@ -16,6 +16,8 @@ from calibkit.series import held_out_mask, observed_values, series_slices
 
 CLEAR = 2.0
 """Standard errors by which a CRPS must be higher to count as worse."""
+EQUAL = 0.01
+"""An excess CRPS that is no reason to prefer another model."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +46,18 @@ def comparison_rows(calibrations: Mapping[str, Calibration]) -> list[ComparisonR
     """Score calibrations of the same observations, and mark the one to prefer.
 
     A reliable calibration comes first, then a CRPS that is not clearly above the lowest, then
-    fewer findings in the verdict, then the wider posterior, which claims less. The CRPS scores one
-    value at a time and is blind to correlation, so the verdict must tell such models apart.
+    fewer findings in the verdict, then the lower CRPS. The CRPS is blind to correlation, so where
+    it is all but equal the wider posterior wins, which claims less.
     """
     _check_comparable(calibrations)
     excess = _excess_crps(calibrations)
 
-    def standing(name: str) -> tuple[bool, float, int, float]:
+    def standing(name: str) -> tuple[float, ...]:
         verdict, (mean, error) = calibrations[name].verdict, excess[name]
         findings = len(verdict.reasons) + len(verdict.cautions)
         worse = mean if mean > CLEAR * error else 0.0
         width = width_left(calibrations[name])[: calibrations[name].parameters.n_model].mean()
-        return not verdict.reliable, worse, findings, -width
+        return not verdict.reliable, worse, findings, max(mean, EQUAL), -width
 
     preferred, rows = min(calibrations, key=standing), []
     for name, one in calibrations.items():
@@ -125,7 +127,8 @@ def comparison_summary(calibrations: Mapping[str, Calibration]) -> list[TextBloc
     scores = Table(
         f"Scores on the {'held-out' if rows[0].held_out else 'calibration'} values. The excess is "
         "over the lowest CRPS, with its standard error. Cover is the share of observations within "
-        "the 90% predictive interval.",
+        "the 90% predictive interval. These scores take one value at a time, so they say little "
+        "about whether errors are correlated.",
         ["Error model", "CRPS", "Excess", "Cover", "Ranks", "Verdict"],
         [
             [
@@ -175,7 +178,7 @@ def _recommendation(rows: list[ComparisonRow]) -> Banner:
     if tied:
         sentences.append(
             f"The CRPS cannot tell it from {listed(tied)}, so this is a weak preference, for "
-            "fewer cautions and then for the wider posterior, which claims less."
+            "fewer cautions, then the lower score, then the wider posterior."
         )
     if not best.held_out:
         sentences.append("No values were held out, so these scores flatter a flexible model.")

@@ -136,7 +136,8 @@ def _runs(calibration: Calibration) -> Iterator[Block]:
         )
     if calibration.sensitivity and calibration.parameters.n_model > 1:
         caption = (
-            "Sobol indices: each parameter's effect alone, and in total with its interactions."
+            "Sobol indices: each parameter's effect alone, and in total with its interactions. "
+            "They come from the surrogate, so they are rough if few runs span the prior."
         )
         yield Picture(caption, figures.sensitivity_figure(calibration))
     yield from bullets("Faults", calibration.faults)
