@@ -7,6 +7,8 @@ from typing import Any
 import land
 import pandas as pd
 
+from calibkit.observations import read_table
+
 # Green leaf area by month, and aerodynamic conductance over wind speed. These are plausible for
 # an oak forest and for winter wheat, and are not measurements.
 VEGETATION = {
@@ -18,13 +20,10 @@ VEGETATION = {
 @cache
 def read_forcing(path: Path, vegetation: str) -> land.Forcing:
     """From a daily or monthly FLUXNET file. With monthly means, each day gets its month's."""
-    weather = pd.read_csv(path, index_col=0, dtype={"TIMESTAMP": str}, na_values=[-9999])
-    if len(weather.index[0]) == len("YYYYMM"):
-        weather.index = pd.to_datetime(weather.index, format="%Y%m")
+    weather = read_table(path, time="TIMESTAMP")
+    if weather.index.is_month_start.all():
         last_day = weather.index[-1] + pd.offsets.MonthEnd()
         weather = weather.reindex(pd.date_range(weather.index[0], last_day), method="ffill")
-    else:
-        weather.index = pd.to_datetime(weather.index, format="%Y%m%d")
     return land.prepare(weather, *VEGETATION[vegetation])
 
 

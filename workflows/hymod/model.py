@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from calibkit.observations import read_table
+
 LITRES_PER_SECOND = 1.783e6 / 86_400
 """The discharge of 1 mm a day from the catchment's 1.783 km²."""
 
@@ -14,7 +16,7 @@ LITRES_PER_SECOND = 1.783e6 / 86_400
 @cache
 def read_forcing(path: Path) -> tuple[pd.Index, list[list[float]]]:
     """The days, and each one's rain and potential evaporation in mm."""
-    table = pd.read_csv(path, sep=";", index_col=0, parse_dates=True, date_format="%d.%m.%Y")
+    table = read_table(path, time="Date")
     return table.index, table[["rainfall[mm]", "TURC [mm d-1]"]].to_numpy().tolist()
 
 
