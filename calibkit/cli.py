@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,9 @@ Arguments = argparse.Namespace
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parser().parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A batch job's locale may be ASCII, and units such as W/m² must not end the run.
+        sys.stdout.reconfigure(errors="replace")
     if "out" in args and args.out is None:
         args.out = args.study.parent / "out"
     if args.command is not _run:

@@ -63,4 +63,5 @@ def _cost(job: Job) -> str:
     if extra := method.predictive.runs + method.sampler.exact * method.sampler.target_ess * 3 // 2:
         outline += f", and about {extra:,} more at the posterior"
     total = timedelta(seconds=round((expected + extra) * job.example.seconds))
-    return f"Cost: {outline}. A run took {job.example.seconds:.3g} s: {total} on one worker"
+    caveat = ", or less if that was mostly start-up" if job.example.seconds < 10 else ""
+    return f"Cost: {outline}. A run took {job.example.seconds:.3g} s: {total} on one worker{caveat}"

@@ -140,7 +140,7 @@ def _fit(result: Calibration, predictions: Predictions) -> Findings:
             yield _Caution(
                 f"Predictions of the {which} values are {scores.dispersion}: their 90% intervals "
                 f"cover {scores.coverage:.0%}.",
-                "Hold some values out, and try other error models with `calibkit compare`.",
+                "Compare error models on held-out values with `calibkit compare`.",
             )
 
 

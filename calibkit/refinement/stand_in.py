@@ -14,6 +14,8 @@ from calibkit.surrogates import Surrogate, fit_surrogate
 from calibkit_surrogates.kernels import Kernel
 from calibkit_surrogates.sobol import SobolIndices
 
+_DENSE_RUNS = 1000
+
 Fit = dict[str, Any]
 """What it takes to rebuild a stand-in from its runs, as a tree that a stage file can hold."""
 
@@ -61,15 +63,21 @@ def global_stand_in(ranking: Ranking, fit: Fit) -> StandIn:
     spacing = np.median(trained.query(trained.data[:500], k=2)[0][:, 1])
     correlation = Kernel("matern52", np.full(len(space), max(spacing, 1e-6)))
 
+    # Among thousands of runs the error's size is costly to compute, and the nearest runs show it.
+    even = len(fit["rows"]) > _DENSE_RUNS
+
+    def error_scale(x: Floats) -> Floats:
+        return np.ones(len(x)) if even else surrogate.error_scale(x)
+
     def error_covariance(x: Floats) -> Floats:
-        scale, scaled = surrogate.error_scale(x), space.to_scaled(x)
+        scale, scaled = error_scale(x), space.to_scaled(x)
         return correlation(scaled, scaled) * np.outer(scale, scale)
 
     return StandIn(
         description=surrogate.description,
         predict=surrogate.predict,
         predict_anywhere=surrogate.predict,
-        error_scale=surrogate.error_scale,
+        error_scale=error_scale,
         error_covariance=error_covariance,
         jitter=0.0,
         rows=rows,
