@@ -147,6 +147,6 @@ PROBLEMS = {
     "wing": partial(synthetic, wing, 10, 150, 3),
     "clm3": partial(synthetic, partial(latent_heat, months=48), 3, 282, 10),
     "clm10": partial(synthetic, partial(latent_heat, months=240), 10, 500, 4),
-    "noisy40": partial(synthetic, partial(regions, n_outputs=24, noise=0.1), 40, 200, 2),
+    "noisy40": partial(synthetic, partial(regions, n_outputs=6, noise=0.1), 40, 200, 2),
     "clm5": clm5,
 }

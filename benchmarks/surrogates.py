@@ -24,7 +24,7 @@ from benchmarks.surrogate_problems import CLM5, PROBLEMS, regions, synthetic
 BATCHES = (1, 32, 1024)
 # Settings of effort="quick", tried in this order until one is as accurate as the peer.
 LADDERS = {
-    "gp": [{"warps": False, "kernel": "rbf"}, {"warps": False}, {}, {"metric": "full"}],
+    "gp": [{"warps": False, "kernel": "rbf"}, {"warps": False}, {}, {"groups": 8}],
     "pce": [{"target_error": error} for error in 0.3 / 2.0 ** np.arange(20)],
 }
 

@@ -62,7 +62,7 @@ class Surrogate:
         """The size of the error at each point, relative to the rms held-out residual, (n,)."""
         return self.emulator.error_scale(self._scaled(x))
 
-    def sobol(self, n_samples: int = 4096) -> SobolIndices:
+    def sobol(self, n_samples: int | None = None) -> SobolIndices:
         """Sobol indices under the prior. If sampled, they take 2 (d + 1) n_samples predictions."""
         rng = stream(self.seed, "sobol")
         return emulator_indices(self.emulator, _marginals(self.space), n_samples, rng)
@@ -132,7 +132,7 @@ def load_surrogate(path: str | Path, space: ParameterSpace) -> Surrogate:
 
 
 def sobol_indices(
-    model: Model, space: ParameterSpace, n_samples: int = 4096, seed: int | None = None
+    model: Model, space: ParameterSpace, n_samples: int | None = None, seed: int | None = None
 ) -> SobolIndices:
     """Sampled Sobol indices of any cheap model (n, d) -> (n, m), under the prior."""
     rng = stream(resolve_seed(seed), "sobol")

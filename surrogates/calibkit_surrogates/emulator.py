@@ -14,7 +14,7 @@ from calibkit_surrogates.options import Options
 from calibkit_surrogates.outputs import Transform
 from calibkit_surrogates.selection import Search
 from calibkit_surrogates.training import Training, widen
-from calibkit_surrogates.validation import Assessment
+from calibkit_surrogates.validation import Assessment, relative_size
 
 FORMAT_VERSION = 1
 
@@ -51,11 +51,9 @@ class Emulator:
         return widen(std, self.varying, np.abs(0 * self.constants))
 
     def error_scale(self, x: Floats) -> Floats:
-        """The rms over outputs of the expected error over the held-out RMSE, (n,)."""
-        errors = self.assessment.held_out_errors
-        weights = np.divide(1, np.count_nonzero(errors) * errors**2, 0 * errors, where=errors > 0)
-        squares = in_chunks(lambda part: self._rms_error(part) ** 2 @ weights, x, self.model.batch)
-        return np.sqrt(squares)
+        """The size of the error at each point, relative to the held-out RMSE, (n,)."""
+        held_out, batch = self.assessment.held_out_errors, self.model.batch
+        return in_chunks(lambda part: relative_size(self._rms_error(part), held_out), x, batch)
 
     def _rms_error(self, x: Floats) -> Floats:
         std, transform = self.assessment.bars(self.model.relative_variance(x)), self.model.transform

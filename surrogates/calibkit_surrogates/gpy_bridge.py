@@ -13,7 +13,8 @@ import numpy as np
 from calibkit_surrogates.arrays import Floats
 from calibkit_surrogates.errors import SurrogateError
 from calibkit_surrogates.extras import import_extra
-from calibkit_surrogates.gp import LEARNING_RUNS, Box, condition_kernel
+from calibkit_surrogates.gp import LEARNING_RUNS
+from calibkit_surrogates.interpolators import Box, condition_kernel
 from calibkit_surrogates.learner import Regressor
 
 
@@ -45,8 +46,9 @@ class GpyKriging:
                 x, z / (z.std() or 1), self.kernel.copy(), noise_var=self.nugget
             )
             model.optimize(max_iters=200)
+            kernel = model.kern.copy()
         # GPy adds 1e-8 to the noise that it reports.
-        return replace(self, kernel=model.kern.copy(), nugget=model.likelihood.variance[0] + 1e-8)
+        return replace(self, kernel=kernel, nugget=model.likelihood.variance[0] + 1e-8)
 
     def anchored(self, anchors: Floats) -> Callable[[Floats], Floats]:
         return partial(_covariance, self.kernel, anchors)

@@ -10,7 +10,7 @@ from calibkit_surrogates.arrays import Floats, Ints
 from calibkit_surrogates.emulator import Emulator
 from calibkit_surrogates.errors import SurrogateError
 from calibkit_surrogates.extras import import_extra
-from calibkit_surrogates.gp import Interpolator
+from calibkit_surrogates.interpolators import Interpolator
 from calibkit_surrogates.kernels import Kernel
 
 _GPY_NAMES = {"matern32": "Matern32", "matern52": "Matern52", "rbf": "RBF"}

@@ -9,9 +9,10 @@ from functools import cache, partial
 import numpy as np
 
 from calibkit_surrogates.arrays import Floats, Ints
-from calibkit_surrogates.gp import Box, Kriging
+from calibkit_surrogates.gp import Kriging
 from calibkit_surrogates.gpy_bridge import GpyKriging
 from calibkit_surrogates.grouping import group_by_sensitivity
+from calibkit_surrogates.interpolators import EXACT_RUNS, Box
 from calibkit_surrogates.learner import Learner
 from calibkit_surrogates.marginals import Marginal
 from calibkit_surrogates.options import Options
@@ -77,7 +78,8 @@ class Search:
             full = partial(best.then, _with_full_metric)
             best = full() if options.metric == "full" else self._race(best, full, 0.95)
         # Each group costs as much time and memory as the shared kernel, so many runs get fewer.
-        n_groups = min(m, options.groups or min(_MAX_GROUPS, 5000 // n))
+        affordable = min(_MAX_GROUPS, 8000 // n) if n <= EXACT_RUNS else 1
+        n_groups = min(m, options.groups or affordable)
         if n_groups > 1:
             grouped = partial(best.then, partial(group_by_sensitivity, n_groups=n_groups))
             best = grouped() if options.groups else self._race(best, grouped, 0.9)

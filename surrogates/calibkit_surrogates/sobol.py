@@ -11,7 +11,7 @@ from calibkit_surrogates.emulator import Emulator
 from calibkit_surrogates.expansion import Expansion
 from calibkit_surrogates.marginals import Marginal
 
-_BLOCK = 64
+_BLOCK_VALUES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,10 @@ class SobolIndices:
 
 
 def emulator_indices(
-    emulator: Emulator, marginals: Sequence[Marginal], n_samples: int, rng: np.random.Generator
+    emulator: Emulator,
+    marginals: Sequence[Marginal],
+    n_samples: int | None,
+    rng: np.random.Generator,
 ) -> SobolIndices:
     """Exact for a polynomial chaos of untransformed outputs, and otherwise sampled."""
     model = emulator.model
@@ -57,30 +60,34 @@ def emulator_indices(
 def sampled_indices(
     model: Callable[[Floats], Floats],
     marginals: Sequence[Marginal],
-    n_samples: int,
+    n_samples: int | None,
     rng: np.random.Generator,
 ) -> SobolIndices:
     """From Saltelli's (2002) design, which swaps each input between two samples.
 
     The mean product of the changes that swapping j makes in one sample and k in the other is
     the variance of the pair, or -2 times the main effect if j = k. As only changes enter, the
-    error of a small index is small too.
+    error of a small index is small too. By default, large problems get fewer samples.
     """
     from scipy.stats import qmc
 
+    def quantiles(unit: Floats) -> Floats:
+        return np.stack([p.quantile(unit[..., j]) for j, p in enumerate(marginals)], axis=-1)
+
     d = len(marginals)
-    unit = qmc.Sobol(2 * d, rng=rng).random_base2(int(np.ceil(np.log2(max(n_samples, _BLOCK)))))
-    unit = unit.reshape(-1, 2, d).clip(1e-12)
-    points = np.stack([p.quantile(unit[..., j]) for j, p in enumerate(marginals)], axis=-1)
-    reference = model(points[0, :1])
+    reference = model(quantiles(np.full((1, d), 0.5)))
     m = reference.shape[1]
 
     def deviation(x: Floats) -> Floats:
-        # Exactly zero for an output that is constant, or that has no values.
-        return np.nan_to_num(model(x.reshape(-1, d)) - reference)
+        # Exactly zero for an output that is constant.
+        return model(x.reshape(-1, d)) - reference
 
-    bases, total, products = [], np.zeros((m, d)), np.zeros((m, d, d))
-    for block in np.split(points, len(points) // _BLOCK):
+    n_samples = n_samples or int(np.clip(1e8 / (d * (m + 1000)), 256, 4096))
+    unit = qmc.Sobol(2 * d, rng=rng).random_base2(int(np.ceil(np.log2(n_samples))))
+    points = quantiles(unit.reshape(-1, 2, d).clip(1e-12))
+    moments, total, products = np.zeros((2, m)), np.zeros((m, d)), np.zeros((m, d, d))
+    size = int(np.clip(_BLOCK_VALUES // (2 * d * m), 8, 256))
+    for block in np.split(points, range(size, len(points), size)):
         base = deviation(block)
         changes = np.empty((d, *base.shape))
         for j in range(d):
@@ -88,13 +95,15 @@ def sampled_indices(
             swapped[:, :, j] = block[:, ::-1, j]
             changes[j] = deviation(swapped) - base
         first, second = (changes[:, side::2].transpose(2, 0, 1).copy() for side in (0, 1))
+        moments += base.sum(axis=0), (base**2).sum(axis=0)
         total += np.einsum("jnm,jnm->mj", changes, changes)
         products += first @ second.transpose(0, 2, 1)
-        bases.append(base)
-    effects = (products + products.transpose(0, 2, 1)) / (2 * len(points))
+    count = 2 * len(points)
+    effects = (products + products.transpose(0, 2, 1)) / count
     effects[:, range(d), range(d)] /= -2
-    variance = np.concatenate(bases).var(axis=0)
-    return _as_shares(variance, total / (4 * len(points)), effects.clip(0))
+    variance = moments[1] / count - (moments[0] / count) ** 2
+    # An output that has no values gives NaN.
+    return _as_shares(*map(np.nan_to_num, (variance, total / (2 * count), effects.clip(0))))
 
 
 def _as_shares(variance: Floats, total: Floats, effects: Floats) -> SobolIndices:

@@ -19,6 +19,8 @@ class Validation:
     """The k given runs that were predicted."""
     predicted: Floats
     """Each as predicted without it, by hyperparameters learned without it, (k, m)."""
+    error_scale: Floats
+    """The error scale that each had when it was predicted, (k,)."""
     relative_error: float
     output_errors: Floats
     """(m,)"""
@@ -40,7 +42,8 @@ class Assessment:
     @classmethod
     def of_constants(cls, training: Training) -> Self:
         predicted = np.tile(training.constants, (len(training.rows), 1))
-        validation = Validation(training.rows, predicted, 0.0, 0 * training.constants, 0.0, 1.0)
+        scale, errors = np.ones(len(predicted)), 0 * training.constants
+        validation = Validation(training.rows, predicted, scale, 0.0, errors, 0.0, 1.0)
         return cls(validation, ErrorBars(np.empty(0), 0.0), np.empty(0))
 
     @classmethod
@@ -57,8 +60,9 @@ class Assessment:
         residuals = training.y_of_row[covered] - predicted
 
         excess = _excess(final.apparent_error, np.array([o.apparent_error for o in outcomes]))
-        scaled = residuals / np.repeat(excess, list(map(len, tests)))[place, None]
-        scaled /= model.transform.slope(predicted)
+        units = np.repeat(excess, list(map(len, tests)))[place, None]
+        units = units * model.transform.slope(predicted)
+        scaled = residuals / units
         bars = ErrorBars.calibrate(scaled, variance)
 
         spread, errors = np.nanstd(training.y, axis=0), _rms(residuals)
@@ -67,6 +71,7 @@ class Assessment:
         validation = Validation(
             rows=training.rows[covered],
             predicted=widen(predicted, varying, constants),
+            error_scale=relative_size(bars(variance) * units, errors),
             relative_error=float(np.linalg.norm(errors) / np.linalg.norm(spread)),
             output_errors=widen((errors / spread)[None], varying, 0 * constants)[0],
             learning_error=float(np.linalg.norm(learning_errors) / np.linalg.norm(spread)),
@@ -81,6 +86,14 @@ class Assessment:
     def from_tree(cls, tree: dict[str, Any]) -> Self:
         validation, bars = Validation(**tree["validation"]), ErrorBars(**tree["bars"])
         return cls(validation, bars, tree["held_out_errors"])
+
+
+def relative_size(expected: Floats, held_out: Floats) -> Floats:
+    """The rms over outputs of the `expected` errors (n, m) over the held-out RMSEs, (n,)."""
+    erring = held_out > 0
+    if not erring.any():
+        return np.ones(len(expected))
+    return np.sqrt(np.mean((expected[:, erring] / held_out[erring]) ** 2, axis=1))
 
 
 def _excess(own: float, of_folds: Floats) -> Floats:

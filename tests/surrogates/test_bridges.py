@@ -11,6 +11,8 @@ from calibkit_surrogates.chaospy_bridge import RULES
 from calibkit_surrogates.kernels import Kernel
 from calibkit_surrogates.process import Process
 
+# GPy's transform of a large variance overflows in a branch that it does not use.
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in expm1")
 SPACE = ck.ParameterSpace({"a": (10, 14), "b": stats.norm(1, 0.5), "c": stats.loguniform(1, 9)})
 X, FRESH = np.split(SPACE.sample(100, np.random.default_rng(0)), [50])
 

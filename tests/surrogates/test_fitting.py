@@ -4,7 +4,7 @@ from scipy import stats
 
 import calibkit as ck
 from benchmarks.surrogate_problems import PROBLEMS, cube, regions, synthetic
-from calibkit_surrogates import gp, selection
+from calibkit_surrogates import gp, interpolators, selection
 
 MIXED = ck.ParameterSpace({"a": (1e3, 1e3 + 1), "b": stats.norm(2, 3), "c": stats.gamma(3)})
 
@@ -84,6 +84,10 @@ def test_validation_foretells_the_error_on_new_runs(kind):
         ratios.append(surrogate.validation.relative_error / problem.error(surrogate.predict))
         coverages.append(problem.coverage(surrogate))
         scales.append(np.mean(surrogate.error_scale(problem.x_test) ** 2))
+        validation = surrogate.validation
+        residuals = problem.y[validation.rows] - validation.predicted
+        standardised = residuals / residuals.std(axis=0) / validation.error_scale[:, None]
+        assert np.mean(standardised**2) == pytest.approx(1, abs=0.15)
         assert surrogate.validation.learning_error < surrogate.validation.relative_error
     # From 800 residuals, the standard errors are about 0.03 and 0.01.
     assert 0.88 < np.mean(ratios) < 1.25
@@ -101,14 +105,22 @@ def test_pure_noise_is_not_mistaken_for_signal(kind):
 
 @pytest.mark.parametrize("kind", ["pce", "gp"])
 def test_the_error_grows_away_from_the_runs(kind):
-    x = uniform(40, 2) * [0.5, 1] - [0.5, 0]
-    surrogate = ck.fit_surrogate(cube(2), x, np.sin(3 * x[:, 0] + x[:, 1]), kind, 1)
-    among, beyond = surrogate.error_scale([[-0.5, 0], [0.9, 0]])
-    assert among < 1 and beyond > 10
+    def model(x):
+        return np.sin(3 * x[:, :1] + x[:, 1:])
+
+    among_and_beyond, growths = np.array([[-0.5, 0], [0.9, 0]]), []
+    for seed in range(4):
+        x = uniform(40, 2, seed) * [0.5, 1] - [0.5, 0]
+        surrogate = ck.fit_surrogate(cube(2), x, model(x), kind, 1)
+        errors = surrogate.predict(among_and_beyond) - model(among_and_beyond)
+        # Errors grow up to a millionfold, and the bars keep to their order of magnitude.
+        assert (np.abs(errors) < 10 * surrogate.predict_std(among_and_beyond)).all()
+        growths.append(np.divide(*surrogate.error_scale(among_and_beyond[::-1])))
+    assert np.median(growths) > 10
 
 
 def test_many_runs_all_count_in_the_sparse_process(monkeypatch):
-    monkeypatch.setattr(gp, "EXACT_RUNS", 60)
+    monkeypatch.setattr(interpolators, "EXACT_RUNS", 60)
     monkeypatch.setattr(selection, "_MANY_RUNS", 200)
     monkeypatch.setattr(gp, "LEARNING_RUNS", 150)
     x, fresh = uniform(2000, 2), uniform(500, 2, 1)
