@@ -1,4 +1,4 @@
-"""The choices that a user can make. None or "auto" leaves one to cross-validation."""
+"""The choices of a fit. calibkit's `SurrogateSettings` holds their defaults and meanings."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -8,19 +8,19 @@ from calibkit_surrogates.kernels import KernelShape
 
 @dataclass(frozen=True)
 class Options:
-    kind: Literal["auto", "pce", "gp", "gpy"] = "auto"
-    transform: Literal["auto", "none", "log"] = "auto"
-    effort: Literal["full", "quick"] = "full"
-    target_error: float = 1e-9
-    folds: int = 5
-    kernel: KernelShape | Literal["auto"] = "auto"
-    metric: Literal["auto", "diagonal", "full"] = "auto"
-    warps: bool = True
-    groups: int | None = None
-    degree: int = 20
-    q_norm: float = 1.0
-    sparsity_prior: Literal["relevance", "laplace"] = "relevance"
-    gpy_kernel: Any = "Matern52"
+    kind: Literal["auto", "pce", "gp", "gpy"]
+    transform: Literal["auto", "none", "log"]
+    effort: Literal["full", "quick"]
+    target_error: float
+    folds: int
+    kernel: KernelShape | Literal["auto"]
+    metric: Literal["auto", "diagonal", "full"]
+    warps: bool
+    groups: int | None
+    degree: int
+    q_norm: float
+    sparsity_prior: Literal["relevance", "laplace"]
+    gpy_kernel: Any
 
     def simplest(self) -> Self:
         """These options with the cheapest answer to each choice that was left open."""
