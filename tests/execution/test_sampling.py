@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -15,6 +16,9 @@ from calibkit.execution.settings import ExecutionSettings
 from calibkit.execution.workers import open_workers
 from calibkit.parameters import ParameterSpace
 from calibkit.simulators.base import RunError
+
+# Workers then need not import this module, and all that it imports.
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 SPACE = ParameterSpace({"a": (-5, 5), "b": (-5, 5)})
 OPTIONS = {"seed": 3, "target_ess": 100}
