@@ -31,7 +31,7 @@ class Target:
         return np.quantile(self.draw(n, np.random.default_rng(0)), PROBABILITIES, axis=0)
 
     def squared_error(self, points):
-        """1 / n for n independent draws, on average. Its mean over runs gives the true-error ESS."""
+        """On average 1 / n for n independent draws; so its mean gives the true-error ESS."""
         below = (points <= self.quantiles[:, None]).mean(axis=1).T
         return np.mean((below - PROBABILITIES) ** 2 / (PROBABILITIES * (1 - PROBABILITIES)))
 
@@ -214,7 +214,7 @@ AWKWARD = {
     "unequal4": modes(
         [0.6, 0.3, 0.1], [[-2] * 4, [2] * 4, [3, -3, 3, -3]], [0.4, 0.1, 0.15], (-6, 6)
     ),
-    # The narrow mode's basin fills 1/6000 of the prior: it is often missed unless n_search is raised.
+    # The narrow basin is 1/6000 of the prior, and is often missed unless n_search is raised.
     "pinhole4": modes([0.7, 0.3], [[-2] * 4, [2] * 4], [0.4, 0.05], (-6, 6)),
     "unequal8": modes([0.5, 0.5], [[-2] * 8, [2] * 8], [0.4, 0.2], (-6, 6)),
     "grid2": modes(

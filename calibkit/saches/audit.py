@@ -31,6 +31,18 @@ class Finding:
         first, second = self.repeats
         return first == second or abs(first - second) < 0.01 * abs(first - self.stored)
 
+    @property
+    def spread(self) -> float:
+        finite = [value for value in (self.stored, *self.repeats) if np.isfinite(value)]
+        return max(finite, default=0.0) - min(finite, default=0.0)
+
+
+def stands_out(trace: Trace) -> bool:
+    """Whether the highest value is further above the walkers' usual ones than chance explains."""
+    held = np.maximum(trace.path(trace.log_likelihood)[-1], -1e300)
+    low, middle, high = np.quantile(held, [0.25, 0.5, 0.75])
+    return bool(trace.log_likelihood.max() > middle + 5 + 3 * (high - low))
+
 
 def audit(trace: Trace, ledger: Ledger, first_row: int) -> Finding | None:
     """Judge the highest value of a finished epoch; None while a repeat is still awaited."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibkit.arrays import Bools, Floats, Ints
 from calibkit.parameters import ParameterSpace
+from calibkit.saches import evaluation
 from calibkit.saches.ledger import Ledger
 from calibkit.saches.moves import Jumps, Move
 
@@ -180,9 +181,9 @@ class Block:
     def _post(self, where: tuple[Bools | slice, ...]) -> None:
         rows = self._rows[where]
         points = self.trace.candidates[where].reshape(-1, self._x.shape[1])
-        log_prior = self._space.log_prior_scaled(points)
-        self.trace.log_prior[where] = log_prior.reshape(rows.shape)
-        possible = np.isfinite(log_prior) & (self.trace.log_forth[where].ravel() < np.inf)
+        density = evaluation.log_prior(self._space, points)
+        self.trace.log_prior[where] = density.reshape(rows.shape)
+        possible = np.isfinite(density) & (self.trace.log_forth[where].ravel() < np.inf)
         self._ledger.post(rows.ravel(), points, possible, self._piece_size)
 
     def _decide(self, steps: slice, walkers: Bools | slice, values: Floats) -> None:

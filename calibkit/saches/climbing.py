@@ -15,6 +15,8 @@ from calibkit.saches.mixture import lower_factor
 
 _SPACING = 0.5
 _FIRST_WIDTH = 0.02
+_PENALTY = -1e29
+"""Lower values are taken for a stand-in for -inf, which says nothing about slopes."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def barrier(x: Floats, bounds: Floats) -> Floats:
 
 def _measured(climber: Climber, values: Floats, bounds: Floats) -> Climber | Mode | None:
     x, axes, d = climber.x, climber.axes, len(climber.x)
-    missing = ~np.isfinite(values)
+    missing = values < _PENALTY
     if missing[0] or missing.mean() > 0.1:
         retry = replace(climber, axes=axes / 4, stalls=climber.stalls + 1)
         return retry if retry.stalls <= 3 else None
@@ -126,7 +128,6 @@ def _stencil(d: int) -> Floats:
 
 def _derivatives(rise: Floats, d: int) -> tuple[Floats, Floats]:
     """Slope and negative Hessian from the stencil. Where a run failed, the old axes stand."""
-    rise = np.maximum(rise, -1e150)
     up, down, pairs = rise[1 : d + 1], rise[d + 1 : 2 * d + 1], rise[2 * d + 1 :]
     first, second = np.triu_indices(d, 1)
     curvature = np.diag(np.nan_to_num(-(up + down) / _SPACING**2, nan=1.0))

@@ -1,4 +1,4 @@
-"""The one call of a user's log-likelihood."""
+"""The two factors of the posterior: the prior, and the one call of a user's log-likelihood."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,17 @@ import numpy as np
 
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
+from calibkit.parameters import ParameterSpace
+
+
+def log_prior(space: ParameterSpace, x: Floats) -> Floats:
+    """Of scaled points; -inf also where the physical value overflows, or rounds onto a bound."""
+    with np.errstate(over="ignore"):
+        physical = space.from_scaled(x)
+    inside = (physical > space.bounds[0]) & (physical < space.bounds[1])
+    if inside.all():
+        return space.log_prior_scaled(x)
+    return space.log_prior_scaled(np.where(inside, x, np.nan))
 
 
 def evaluate(log_likelihood: Callable[[Floats], Any], points: Floats, vectorized: bool) -> Floats:

@@ -16,9 +16,9 @@ import numpy as np
 from calibkit.arrays import Floats
 from calibkit.saches import blend
 from calibkit.saches.block import Trace, Walkers, metropolis, usable
+from calibkit.saches.evaluation import log_prior
 from calibkit.saches.mixture import Mixture
 from calibkit.saches.moves import Proposal, placements
-from calibkit.saches.production import to_physical
 from calibkit.saches.state import Memory, Plan, State
 from calibkit.saches.tempered import Tempered
 
@@ -37,7 +37,7 @@ class Exact:
     def __init__(
         self, direct: Tempered, filter: Callable[[Floats], Floats], explore: Callable[[], State]
     ) -> None:
-        """`explore` samples the filter's posterior, and `direct` takes over if that is too wrong."""
+        """`explore` samples the filter's posterior; `direct` takes over if that is too wrong."""
         self.direct, self.filter, self.explore = direct, filter, explore
         self.space, self.n_chains = direct.space, direct.n_chains
 
@@ -62,7 +62,7 @@ class Exact:
     def _edges(self, state: State, rng: np.random.Generator) -> Floats:
         """The points nearest to the filter's posterior at which it claims that there is nothing."""
         x = _floor(state).draw(2000, rng)
-        x = x[np.isfinite(self.space.log_prior_scaled(x))]
+        x = x[np.isfinite(log_prior(self.space, x))]
         floor = _floor(state).log_density(x)
         empty = self._log_density(state, x) - floor - np.log(_FLOOR) < 0.1
         return x[empty][np.argsort(-floor[empty])[:_EDGES]]
@@ -86,12 +86,12 @@ class Exact:
             return self._judged(state, trace, rng)
         if state.phase == "learning":
             return self._producing(state, trace)
-        after = self.direct.adapt(state, trace, rng)
+        after = self.direct.produced(state, trace, rng)
         if after.kept is None:
             return self._learning_directly(
                 replace(state, walkers=trace.last(), kept=None), "kept walkers waiting"
             )
-        return after
+        return replace(after, memory=state.memory)
 
     def _judged(self, state: State, trace: Trace, rng: np.random.Generator) -> State:
         """Choose how to go on from the filter's errors at the first walkers."""
@@ -149,7 +149,7 @@ class Exact:
     def _log_density(self, state: State, x: Floats) -> Floats:
         """The filter's posterior, with its floor, at points inside the prior."""
         assert state.filter_level is not None
-        own = usable(self.filter(to_physical(x, self.space))) + self.space.log_prior_scaled(x)
+        own = usable(self.filter(self.space.from_scaled(x))) + self.space.log_prior_scaled(x)
         floor = _floor(state).log_density(x) + np.log(_FLOOR)
         return np.logaddexp(own - state.filter_level, floor)
 
@@ -163,7 +163,9 @@ class Exact:
         y, walkers = x, np.arange(n)
         for _, move in legs:
             proposal = move(y, rng)
-            inside = ((proposal.points > bounds[0]) & (proposal.points < bounds[1])).all(axis=2)
+            inside = np.isfinite(log_prior(self.space, proposal.points.reshape(-1, d))).reshape(
+                -1, n
+            )
             points = np.where(inside[..., None], proposal.points, y)
             offered = self._log_density(state, points.reshape(-1, d)).reshape(-1, n)
             taken, _ = metropolis(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibkit.arrays import Floats
+from calibkit.parameters import ParameterSpace
 from calibkit.saches import blend
 from calibkit.saches.block import Trace
 from calibkit.saches.climbing import Mode
@@ -12,6 +12,7 @@ from calibkit.saches.cloud import Cloud, effective_size, normalised
 from calibkit.saches.fitting import MAX_COMPONENTS
 from calibkit.saches.mixture import Mixture, squared_norms
 from calibkit.saches.polish import Trials
+from calibkit.saches.state import Memory
 from calibkit.saches.survey import as_mixture
 
 _HOLE = np.log(12)
@@ -33,11 +34,39 @@ def recycled(trace: Trace, first_step: int = 0) -> Cloud:
     return Cloud(trace.candidates[seen], trace.log_likelihood[seen], weights, independence)
 
 
-def importance_sample(trace: Trace, beta: float) -> Cloud | None:
-    """The epoch's jumps with their importance weights, which resolve regions of little mass."""
-    trials = trials_in(trace)
-    if trials is None:
-        return None
+def remembered(
+    memory: Memory,
+    fresh: Cloud,
+    trials: Trials | None,
+    beta: float,
+    step: float,
+    drifting: bool,
+    rng: np.random.Generator,
+) -> Memory:
+    """With an epoch's points at `beta` added, cooled by `step`. Drift voids the older ones."""
+    cloud, d = fresh, fresh.x.shape[1]
+    if not drifting:
+        # Importance weights resolve regions of little mass, which walkers seldom visit.
+        if trials and (weighed := _importance_sample(trials, beta)).ess > 0.6 * fresh.ess:
+            cloud = weighed
+        if memory.cloud:
+            cloud = cloud.joined(memory.cloud, trust=0.8)
+    size = min(max(3000, 60 * d, memory.spent // 6), 20_000)
+    if trials and memory.trials:
+        trials = trials.joined(memory.trials, max(2 * size, 2 * d * d))
+    return replace(memory, cloud=cloud.cooled(step).thinned(size, rng), trials=trials)
+
+
+def counted(memory: Memory, trace: Trace, rate: float, drifting: bool) -> Memory:
+    """With an epoch at β = 1 added to the counts."""
+    spent = memory.spent + trace.held[1:].size
+    if drifting:
+        # A long slide can pause, so the calm that ends it must be long too.
+        return replace(memory, spent=spent, renewal=0.0, due=max(memory.due, int(1.5 * spent)))
+    return replace(memory, spent=spent, renewal=memory.renewal + rate * len(trace.moves))
+
+
+def _importance_sample(trials: Trials, beta: float) -> Cloud:
     possible = np.isfinite(trials.log_likelihood)
     log_likelihood = trials.log_likelihood[possible]
     weights = normalised(beta * log_likelihood + (trials.log_prior - trials.log_source)[possible])
@@ -70,18 +99,14 @@ def waiting_time(trials: Trials | None) -> float:
 
 
 def patched(
-    mixture: Mixture,
-    x: Floats,
-    log_target: Floats,
-    weights: Floats,
-    modes: list[Mode],
-    most: float,
-    bounds: Floats,
+    mixture: Mixture, cloud: Cloud, beta: float, modes: tuple[Mode, ...], space: ParameterSpace
 ) -> Mixture:
     """The mixture with trial components at modes that it lacks, and over its deepest holes.
 
     The next epoch explores them, and the next fit keeps those that hold mass.
     """
+    x, weights, bounds = cloud.x, cloud.weights, space.scaled_bounds
+    log_target = np.maximum(beta * cloud.log_likelihood, -1e50) + space.log_prior_scaled(x)
     log_weights = log_target - mixture.log_density(x)
     level = weights @ log_weights
     limit = level + _HOLE + 2 * np.sqrt(weights @ np.minimum(log_weights - level, 0) ** 2)
@@ -90,9 +115,8 @@ def patched(
         if weighty and mode.height - mixture.log_density(mode.x[None])[0] > limit:
             mixture = mixture.joined(as_mixture([mode]).rewarped(mixture.warp, bounds), share=0.1)
     deep = np.flatnonzero(log_weights > limit)
-    for _ in range(3):
-        if not deep.size or len(mixture) >= min(most, MAX_COMPONENTS):
-            break
+    most = min(len(mixture) + 3, MAX_COMPONENTS, 8 * cloud.ess / len(space) ** 2)
+    while deep.size and len(mixture) < most:
         depths = log_target[deep] - mixture.log_density(x[deep])
         deepest = deep[depths.argmax()]
         u = mixture.warp.forward(x[[deepest]])[0]

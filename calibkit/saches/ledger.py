@@ -63,6 +63,11 @@ class Ledger:
         """How many rows from `first` on were evaluated."""
         return int(np.count_nonzero((self.status[first:] == _TOLD) & (self.piece[first:] >= first)))
 
+    @property
+    def settled(self) -> bool:
+        """Whether nothing is wanted or out."""
+        return not ((self.status == _WANTED) | (self.status == _ASKED)).any()
+
     def wanted(self, stop: int | None = None) -> Ints:
         return np.flatnonzero(self.status[:stop] == _WANTED)
 

@@ -47,6 +47,13 @@ class Jumps:
         return Jumps(self.points[steps], self.log_forth[steps], self.log_density)
 
 
+def in_steps(parts: list[Jumps], n_walkers: int) -> Jumps:
+    """Single steps from one source, end to end, dealt out to `n_walkers`."""
+    points = np.concatenate([part.points[0] for part in parts])
+    log_forth = np.concatenate([part.log_forth[0] for part in parts]).reshape(-1, n_walkers)
+    return Jumps(points.reshape(*log_forth.shape, -1), log_forth, parts[0].log_density)
+
+
 def placements(points: Floats) -> Jumps:
     """Puts walkers that have no likelihood yet at `points`, (walker, d)."""
     return Jumps(points[None], np.zeros((1, len(points))), lambda x: np.zeros(len(x)))

@@ -16,10 +16,9 @@ from calibkit.saches.state import Plan, State
 from calibkit.saches.survey import Survey
 from calibkit.seeds import stream
 
-_FIRST_DRAWS = 512
-_SWEEP = 2048
-"""More draws, in which to look for other basins before tempering is skipped."""
-_AHEAD = 48
+_FIRST_DRAWS = 384
+_SWEEP = 3000
+"""The draws in which to look for other basins before tempering is skipped."""
 _LONGEST_SEARCH = 100_000
 _TRIAL = 384
 
@@ -32,7 +31,8 @@ class Opening:
     ) -> None:
         self.space, self.seed, self.start = space, seed, start
         self.budget = settings.budget(len(space))
-        self.n_sweep = settings.n_search or min(max(_SWEEP, settings.target_ess // 4), 10 * _SWEEP)
+        self.n_sweep = settings.n_search or min(max(_SWEEP, settings.target_ess // 3), 10 * _SWEEP)
+        self.n_ahead = min(32 * len(space), 96, self.budget // 8)
         self.n_first = settings.n_search or _FIRST_DRAWS + 32 * min(len(space), 32)
 
     def begin(self) -> State:
@@ -41,9 +41,15 @@ class Opening:
         x = x if self.start is None else np.concatenate([self.start[: len(x)], x])
         return State("survey", Walkers.unplaced(x), steps=1, beta=0.0, survey=Survey.empty(d))
 
-    def plan(self, state: State) -> Plan:
-        ahead = self._prior(_AHEAD, state.epoch) if state.phase == "survey" else None
+    def plan(self, state: State, scouts: Floats | None) -> Plan:
+        ahead = self._prior(self.n_ahead, state.epoch) if state.phase == "survey" else scouts
         return Plan([("place", placements(state.walkers.x))], ahead)
+
+    def modes_on_trial(self, state: State) -> Mixture | None:
+        if state.phase != "trial" or len(state.walkers.x) == self.n_ahead:
+            return None
+        assert state.survey is not None
+        return surveying.as_mixture(state.survey.weighty_modes())
 
     def _prior(self, n: int, *keys: int | str) -> Floats:
         """Draws from the prior, one to each cell of a grid as far as they go: fewer gaps."""
@@ -58,14 +64,14 @@ class Opening:
         assert state.survey is not None
         space, d, bounds = self.space, len(self.space), self.space.scaled_bounds
         x, log_likelihood = trace.candidates[1], trace.log_likelihood[1]
-        n_drawn = _AHEAD if state.survey.climbers else len(x)
+        n_drawn = self.n_ahead if state.survey.climbers else len(x)
         survey = state.survey.with_draws(x[:n_drawn], log_likelihood[:n_drawn])
         if survey.climbers:
             log_posterior = (log_likelihood + trace.log_prior[1])[n_drawn:]
             survey = surveying.advanced(survey, log_posterior, bounds)
 
         def next_batch(*parts: Floats) -> State:
-            points = np.concatenate([self._prior(_AHEAD, state.epoch), *parts])
+            points = np.concatenate([self._prior(self.n_ahead, state.epoch), *parts])
             return replace(state, walkers=Walkers.unplaced(points), survey=survey)
 
         enough = 10 * (d + 1) if self.start is None else 1
@@ -76,17 +82,21 @@ class Opening:
         if not survey.climbers:
             survey = surveying.next_wave(survey, space)
         probes = survey.probes(bounds)
-        affordable = state.spent + sum(map(len, probes)) + self.n_sweep < self.budget / 2
+        allowance = self.budget // 2 - state.spent
+        affordable = sum(map(len, probes)) < allowance
         if probes and affordable and survey.rounds < min(4 * d, 150) + 4 * survey.waves:
             return next_batch(*probes)
         survey = replace(survey, climbers=())
         complete = surveying.is_complete(survey, space)
-        if complete and survey.drawn < self.n_sweep and affordable:
+        sweep = min(self.n_sweep - survey.drawn, allowance // 2)
+        if complete and sweep > 4 * self.n_ahead:
             survey = replace(survey, surprised=True)
-            return next_batch(self._prior(self.n_sweep, "sweep"))
-        points = self._prior(_AHEAD, state.epoch)
+            return next_batch(self._prior(sweep, "sweep", state.epoch))
+        points = self._prior(self.n_ahead, state.epoch)
         if complete:
-            trial = draw_jumps(self._trial_sources(survey), (1, _TRIAL + 4 * d), bounds, rng)
+            trial = draw_jumps(
+                self._trial_sources(survey), (1, min(_TRIAL + 4 * d, self.budget // 4)), bounds, rng
+            )
             points = np.concatenate([points, trial.points[0]])
         return replace(state, phase="trial", walkers=Walkers.unplaced(points), survey=survey)
 
@@ -98,12 +108,15 @@ class Opening:
     def tried(self, state: State, trace: Trace) -> tuple[Mixture, Cloud] | None:
         """The modes and an importance sample from them, if they resemble the posterior."""
         assert state.survey is not None
-        x, log_likelihood = trace.candidates[1, _AHEAD:], trace.log_likelihood[1, _AHEAD:]
+        x, log_likelihood = (
+            trace.candidates[1, self.n_ahead :],
+            trace.log_likelihood[1, self.n_ahead :],
+        )
         possible = np.isfinite(log_likelihood)
-        if possible.sum() < _TRIAL / 5:
+        if possible.sum() < max(40, len(x) / 5):
             return None
         sources = self._trial_sources(state.survey)
-        x, log_target = x[possible], (log_likelihood + trace.log_prior[1, _AHEAD:])[possible]
+        x, log_target = x[possible], (log_likelihood + trace.log_prior[1, self.n_ahead :])[possible]
         core, tail = (np.log(share) + source.log_density(x) for share, source in sources)
         misfit = (log_target - core)[core > tail]
         if misfit.size < 20 or np.ptp(np.quantile(misfit, [0.16, 0.84])) > max(3, x.shape[1]):

@@ -14,6 +14,8 @@ from calibkit.arrays import Floats
 from calibkit.saches.cloud import effective_size, normalised
 from calibkit.saches.mixture import Mixture, n_coefficients, squared_norms
 
+_ITERATIONS = 20
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -40,7 +42,7 @@ class Trials:
         return Trials(*(np.concatenate(pair)[:most] for pair in pairs))
 
 
-def polish(mixture: Mixture, trials: Trials, iterations: int) -> Mixture:
+def polish(mixture: Mixture, trials: Trials) -> Mixture:
     """Lower the divergence of the mixture from the posterior, if the trials are enough."""
     k, d = mixture.means.shape
     posterior = normalised(trials.log_weights())
@@ -90,6 +92,6 @@ def polish(mixture: Mixture, trials: Trials, iterations: int) -> Mixture:
         np.zeros(k + k * d * (d + 1)),
         jac=True,
         method="L-BFGS-B",
-        options={"maxfun": iterations, "maxiter": iterations, "ftol": 0, "gtol": 1e-3},
+        options={"maxfun": _ITERATIONS, "maxiter": _ITERATIONS, "ftol": 0, "gtol": 1e-3},
     )
     return unpack(found.x)[0]

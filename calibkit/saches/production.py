@@ -28,8 +28,7 @@ class Kept:
     accepted: int = 0
     rhat: Floats | None = None
     ess: Floats | None = None
-    doubts: tuple[str, ...] = ()
-    """Reasons not to trust the draws, other than R-hat and ESS."""
+    warmed_up: bool = True
 
     @property
     def acceptance(self) -> float:
@@ -69,13 +68,8 @@ def as_chains(by_walker: Floats, n_chains: int) -> Floats:
     return by_walker.swapaxes(0, 1).reshape(n_chains, -1, *by_walker.shape[2:])
 
 
-def to_physical(x: Floats, space: ParameterSpace) -> Floats:
-    # Clipping removes rounding error only: points outside the prior never get this far.
-    return np.clip(space.from_scaled(x), *space.bounds)
-
-
 def diagnosed(kept: Kept, space: ParameterSpace, n_chains: int) -> Kept:
-    values = to_physical(as_chains(kept.x, n_chains), space)
+    values = space.from_scaled(as_chains(kept.x, n_chains))
     if values.shape[1] < MIN_DRAWS:
         return replace(kept, rhat=np.full(len(space), np.inf), ess=np.ones(len(space)))
     rhat, ess = rhat_and_ess(values)
@@ -98,7 +92,9 @@ def shortfall(kept: Kept, target_ess: int) -> float:
 
 def complaints(kept: Kept, names: tuple[str, ...], target_ess: int) -> list[str]:
     assert kept.rhat is not None and kept.ess is not None
-    found = list(kept.doubts)
+    if not kept.warmed_up:
+        return ["The warm-up did not finish, so these are not draws from the posterior."]
+    found = []
     if np.isinf(kept.log_likelihood).any():
         found.append("A chain stood where the log-likelihood is not finite; give it another start.")
     if kept.rhat.max() > RHAT_LIMIT:

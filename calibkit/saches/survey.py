@@ -53,7 +53,7 @@ class Survey:
 
     def weighty_modes(self) -> list[Mode]:
         most = max((mode.log_mass for mode in self.modes), default=0)
-        return [mode for mode in self.modes if mode.log_mass > most + _NEGLIGIBLE]
+        return [mode for mode in self.modes if mode.log_mass >= most + _NEGLIGIBLE]
 
 
 def advanced(survey: Survey, log_posterior: Floats, bounds: Floats) -> Survey:
