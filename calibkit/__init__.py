@@ -22,6 +22,7 @@ _HOMES = {
     "run_study": "pipeline.commands",
     "compare_error_models": "pipeline.comparison",
     "Surrogate": "surrogates",
+    "SurrogateRegressor": "surrogate_estimator",
     "sobol_indices": "surrogates",
     "load_surrogate": "surrogates",
     "load_calibration": "pipeline.outputs",

@@ -126,7 +126,12 @@ def _screen(job: Job, result: Calibration) -> Findings:
 
 
 def _fit(result: Calibration, predictions: Predictions) -> Findings:
-    yield from map(Finding, predictions.misfits)
+    trapped = (
+        "If the model should fit better than this, refinement may have settled on a poor local "
+        "optimum: narrow the priors, or raise runs under [design]."
+    )
+    refined = result.runs is not None and result.runs.batch.any()
+    yield from (Finding(text, trapped if refined else "") for text in predictions.misfits)
     yield from map(_Caution, predictions.mismatches)
     if not predictions.misfits:
         yield "The residuals do not contradict the error model."

@@ -82,7 +82,7 @@ def global_stand_in(ranking: Ranking, fit: Fit) -> StandIn:
         jitter=0.0,
         rows=rows,
         residuals=runs.y[rows] - validation.predicted,
-        residual_scale=np.ones(len(rows)),
+        residual_scale=np.ones(len(rows)) if even else np.maximum(validation.error_scale, 1e-6),
         coverage=validation.coverage,
         sensitivity=lambda: pooled(surrogate.sobol()),
     )
