@@ -43,7 +43,7 @@ def as_draws(
     run: Run, space: ParameterSpace, settings: SamplerSettings, n_chains: int, seed: int
 ) -> Draws:
     kept = run.state.kept
-    if kept is None:
+    if kept is None or np.isinf(kept.log_likelihood).all():
         raise InputError(
             f"the log-likelihood was not finite at any of {run.ledger.n_told} points "
             f"({run.n_nonfinite} gave NaN or +inf); check it, narrow the priors, or give a "

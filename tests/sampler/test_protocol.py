@@ -12,7 +12,8 @@ SPACE = ParameterSpace({"a": (-2, 3), "b": (-2, 3)})
 
 
 def banana(x):
-    return -20 * (x[..., 1] - x[..., 0] ** 2) ** 2 - (1 - x[..., 0]) ** 2
+    # Not `** 2`, which rounds differently for a number and for an array.
+    return -20 * np.square(x[..., 1] - np.square(x[..., 0])) - np.square(1 - x[..., 0])
 
 
 CASES = {

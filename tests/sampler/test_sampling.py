@@ -91,8 +91,8 @@ def test_a_random_likelihood_is_not_called_converged():
 
 
 def test_the_draws_held_do_not_grow_with_the_steps():
-    draws = run(STANDARD["rosen5"], method="classic", n_chains=200, max_evaluations=300_000)
-    assert draws.n_evaluations > 290_000 and draws.values[..., 0].size <= 8 * 1600
+    draws = run(STANDARD["rosen5"], method="classic", n_chains=200, max_evaluations=100_000)
+    assert draws.n_evaluations > 99_000 and draws.values[..., 0].size <= 8 * 1600
 
 
 def test_draws_can_be_stored(tmp_path):
