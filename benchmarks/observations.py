@@ -24,8 +24,8 @@ from calibkit.simulators.ensemble import EnsembleSettings, read_ensemble
 ERROR_MODELS: dict[str, dict[str, Any]] = {
     "iid": {"model": "iid"},
     "ar1": {"model": "ar1"},
-    "ar1 with a nugget": {"nugget": "infer"},
-    "ar1, Student-t, relative": {"distribution": "student", "relative": "infer"},
+    "default": {},
+    "ar1, Student-t, relative": {"model": "ar1", "distribution": "student", "relative": "infer"},
     "spatial": {"model": "spatial"},
 }
 SIZES = (1_000, 10_000, 100_000)
@@ -56,27 +56,30 @@ def seasonal(x: Floats, months: Floats) -> Floats:
     return x[:, :1] + x[:, 1:2] * np.sin(2 * np.pi * months / 12 + x[:, 2:3])
 
 
-def coverage_trial(seed: int, model: str) -> tuple[Bools, bool]:
+def coverage_trial(seed: int, model: str | None, nugget: float) -> tuple[Bools, bool]:
     """Whether each 90% interval holds its true value, and whether the residual check objects.
 
-    Ten years of months with a fifth missing; the correlation time is from 1 to 6 months.
+    Ten years of months with a fifth missing; the correlation time is from 1 to 6 months, and
+    the share `nugget` of the noise's variance is independent.
     """
     rng = np.random.default_rng(seed)
     truth, carry = SEASONAL.sample(1, rng), np.exp(-1 / rng.uniform(1, 6))
     noise = lfilter([np.sqrt(1 - carry**2)], [1, -carry], rng.normal(0, 0.5, 320))[-120:]
-    months = np.flatnonzero(rng.random(120) > 0.2)
-    values = seasonal(truth, months * 1.0)[0] + noise[months]
-    series = Series("y", values, np.full(len(months), False), months * 1.0)
+    present = rng.random(120) > 0.2
+    months = np.arange(120.0)[present]
+    noise = np.sqrt(1 - nugget) * noise + np.sqrt(nugget) * rng.normal(0, 0.5, 120)
+    values = seasonal(truth, months)[0] + noise[present]
+    series = Series("y", values, np.full(len(months), False), months)
     errors = ErrorModel([series], [NoiseSettings.model_validate({"model": model})])
 
     def log_likelihood(x: Floats) -> Floats:
-        return errors.log_likelihood(seasonal(x, months * 1.0), x[:, 3:])
+        return errors.log_likelihood(seasonal(x, months), x[:, 3:])
 
     space = SEASONAL.extended(errors.parameters)
     draws = ck.sample(log_likelihood, space, vectorized=True, target_ess=400, seed=seed).pooled
     low, high = np.quantile(draws[:, :3], [0.05, 0.95], axis=0)
     best = draws[[log_likelihood(draws).argmax()]]
-    objections = check_residuals(errors, seasonal(best, months * 1.0)[0], best[0, 3:])
+    objections = check_residuals(errors, seasonal(best, months)[0], best[0, 3:])
     return (low < truth[0]) & (truth[0] < high), bool(objections)
 
 
@@ -147,7 +150,10 @@ def main() -> None:
     print("| Likelihood, ns a value | " + " | ".join(f"{m:,} values" for m in SIZES) + " |")
     print("|---" * (len(SIZES) + 1) + "|")
     rows = [(name, noise, 0) for name, noise in ERROR_MODELS.items()]
-    rows += [(f"{name}, 24 surrogate modes", ERROR_MODELS[name], 24) for name in ("ar1", "spatial")]
+    rows += [
+        (f"{name}, 24 surrogate modes", ERROR_MODELS[name], 24)
+        for name in ("ar1", "default", "spatial")
+    ]
     for name, noise, n_modes in rows:
         costs = (f"{likelihood_cost(noise, m, n_modes):.1f}" for m in SIZES)
         print(f"| {name} | {' | '.join(costs)} |")
@@ -155,12 +161,13 @@ def main() -> None:
     names = " | ".join(SEASONAL.names)
     print(f"\n| 90% intervals, {arguments.truths} truths | {names} | All | Flagged |")
     print("|---" * 6 + "|")
-    for model in ("ar1", "iid") if arguments.truths else ():
+    for model, nugget in [(None, 0), ("ar1", 0), ("iid", 0), (None, 0.5)]:
         covered, flagged = zip(
-            *(coverage_trial(s, model) for s in range(arguments.truths)), strict=True
+            *(coverage_trial(s, model, nugget) for s in range(arguments.truths)), strict=True
         )
         shares = [*np.mean(covered, axis=0), np.mean(covered), np.mean(flagged)]
-        print(f"| {model} | " + " | ".join(f"{share:.0%}" for share in shares) + " |")
+        label = f"{model or 'default'}, on noise that is {nugget:.0%} independent"
+        print(f"| {label} | " + " | ".join(f"{share:.0%}" for share in shares) + " |")
 
     with tempfile.TemporaryDirectory() as folder:
         print_readers(Path(folder), arguments.years, arguments.ensemble)

@@ -45,19 +45,11 @@ def _too_large(white: Floats, level: float) -> Iterator[str]:
 
 
 def _correlated(white: Floats, errors: SeriesErrors, level: float) -> Iterator[str]:
-    series, model = errors.series, errors.specification.model
-    assumed = (
-        "more than the error model allows" if model != "iid" else "but are taken as independent"
-    )
-    consequence = f"{assumed}, so the intervals are too narrow."
+    series = errors.series
     if series.coordinates is not None and len(white) > _MIN_PAIRS:
         first, second = _neighbours(places_of(series)[errors.used])
         if found := _clear_correlation(white[first], white[second], level):
-            remedy = 'model = "spatial"' if model != "spatial" else 'range and nugget to "infer"'
-            yield (
-                f"are correlated in space ({found:.2f} between neighbours) {consequence} "
-                f"Set noise.{remedy}."
-            )
+            yield _statement(f"in space ({found:.2f} between neighbours)", errors, "spatial")
     if series.time is None and series.coordinates is not None:
         return
     # A weak but long-lived correlation shows only between the means of blocks.
@@ -68,22 +60,23 @@ def _correlated(white: Floats, errors: SeriesErrors, level: float) -> Iterator[s
         if found := _clear_correlation(means[1:], means[:-1], level):
             between = "neighbours" if block == 1 else f"means of {block} values"
             along = "in time" if series.time is not None else "along their order"
-            yield f"are correlated {along} ({found:.2f} between {between}) {consequence} " + (
-                _serial_remedy(errors)
-            )
+            yield _statement(f"{along} ({found:.2f} between {between})", errors, "ar1")
             return
         block *= _BLOCK_GROWTH
 
 
-def _serial_remedy(errors: SeriesErrors) -> str:
-    specification = errors.specification
-    if specification.model == "ar1":
-        if {"timescale", "nugget"} <= specification.inferred.keys():
-            return "Average over longer periods, or look for what the model leaves out."
-        return 'Set noise.timescale and noise.nugget to "infer", or average over longer periods.'
-    if errors.series.time is None:
-        return 'Give their times or coordinates, and set noise.model to "ar1" or "spatial".'
-    return 'Set noise.model = "ar1".'
+def _statement(how: str, errors: SeriesErrors, apt_model: str) -> str:
+    model, length = errors.specification.model, "timescale" if apt_model == "ar1" else "range"
+    if model != apt_model:
+        remedy = f'Set noise.model = "{apt_model}".'
+        if errors.series.time is None and errors.series.coordinates is None:
+            remedy = 'Give their times or coordinates, and set noise.model to "ar1" or "spatial".'
+    elif {length, "nugget"} <= errors.specification.inferred.keys():
+        remedy = "Average the observations more, or look for what the model leaves out."
+    else:
+        remedy = f'Set noise.{length} and noise.nugget to "infer".'
+    assumed = "but are taken as independent" if model == "iid" else "beyond their error model"
+    return f"are correlated {how} {assumed}, so the intervals are too narrow. {remedy}"
 
 
 def _clear_correlation(first: Floats, second: Floats, level: float) -> float | None:

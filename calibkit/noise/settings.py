@@ -37,7 +37,7 @@ class NoiseSettings(Section):
 
     model: Literal["iid", "ar1", "spatial", "covariance"] | None = Field(
         default=None,
-        description="How errors are correlated; ar1 if there is a time axis, otherwise iid.",
+        description="How errors are correlated; by default in time, if there are times.",
     )
     sd: Inferable = Field(
         default=None, description="Inferred, unless the observations state their own."

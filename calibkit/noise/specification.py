@@ -116,6 +116,9 @@ def _with_defaults(settings: NoiseSettings, model: str, stated: bool) -> dict[st
     """The settings that have an effect."""
     needed = {"ar1": ["timescale"], "spatial": ["range", "nugget"]}.get(model, [])
     needed += ["dof"] * (settings.distribution == "student") + ["sd"] * (not stated)
+    if model == "ar1" and settings.model is None and settings.timescale is None:
+        # Independent noise on top would otherwise hide how long the rest of the error lasts.
+        needed.append("nugget")
     given = {key: getattr(settings, key) for key in _LABELS}
     given.update({key: "infer" for key in needed if given[key] is None})
     active = {key: value for key, value in given.items() if value not in (None, 0)}

@@ -11,6 +11,7 @@ from calibkit.noise.correlation import Projector, Values
 
 # Beyond this many different gaps, tables of the modes' products stop paying for their memory.
 _MAX_TABULATED_GAPS = 256
+_NUMBERS_AT_ONCE = 2**16
 
 
 class Temporal:
@@ -50,9 +51,7 @@ class Temporal:
     def projector(self, modes: Floats) -> Projector | None:
         if len(self._gaps) > _MAX_TABULATED_GAPS:
             return None
-        # An innovation is change + (1 - carry) * before, which stays accurate as carry nears 1.
-        before = np.pad(modes[:, :-1], ((0, 0), (1, 0)))
-        change = modes - before
+        change, before = _change_and_before(modes)
         tables = np.empty((3, len(self._gaps), len(modes), len(modes)))
         for gap in range(len(self._gaps)):
             a, b = change[:, self._gap_of == gap], before[:, self._gap_of == gap]
@@ -94,18 +93,43 @@ class TemporalWithNugget(Temporal):
         innovations[:, 1:] += links[:, 1:] * innovations[:, :-1]
         return self._accumulate(innovations, carry)
 
-    def projector(self, modes: Floats) -> None:
-        return None
+    def projector(self, modes: Floats) -> Projector:
+        change, before = (part[:, None] for part in _change_and_before(modes))
+        r = len(modes)
+        step = max(_NUMBERS_AT_ONCE // modes.size, 1)
+
+        def project(white: Floats, values: Values) -> tuple[Floats, Floats]:
+            carry, links, variances = self._factorise(len(white), values)
+            lost = np.broadcast_to(self._spread(1 - carry), white.shape)
+            cross, gram = np.empty((len(white), r, 1)), np.empty((len(white), r, r))
+            for start in range(0, len(white), step):
+                rows = slice(start, start + step)
+                innovations = lost[rows] * before
+                innovations += change
+                white_modes = _solve_bidiagonal(links[rows], innovations.transpose(1, 0, 2))
+                white_modes *= variances[rows, None] ** -0.5
+                np.matmul(white_modes, white[rows, :, None], out=cross[rows])
+                np.matmul(white_modes, white_modes.transpose(0, 2, 1), out=gram[rows])
+            return cross[..., 0], gram
+
+        return project
+
+
+def _change_and_before(modes: Floats) -> tuple[Floats, Floats]:
+    """An innovation is change + (1 - carry) * before, which stays accurate as carry nears 1."""
+    before = np.pad(modes[:, :-1], ((0, 0), (1, 0)))
+    return modes - before, before
 
 
 def _solve_bidiagonal(links: Floats, vectors: Floats) -> Floats:
     """Solve x[i] + links[i] x[i - 1] = vectors[i] for links (n, m) and vectors (n, j, m).
 
-    Each row's first link is zero, so all n recursions run end to end in one LAPACK call.
+    Each row's first link is zero, so all n recursions run end to end in one LAPACK call,
+    which may overwrite `vectors`.
     """
     n, j, m = vectors.shape
     bands = np.ones((2, n * m), order="F")
     bands[1, :-1] = links.ravel()[1:]
     columns = vectors.transpose(1, 0, 2).reshape(j, n * m).T
-    solution, _ = lapack.dtbtrs(bands, columns, uplo="L", diag="U")
+    solution, _ = lapack.dtbtrs(bands, columns, uplo="L", diag="U", overwrite_b=True)
     return solution.T.reshape(j, n, m).transpose(1, 0, 2)

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from calibkit.observations.alignment import Alignment, align
-    from calibkit.observations.conversion import as_outputs
-    from calibkit.observations.files import read_output, read_table
-    from calibkit.observations.observed import Observed, observe_values
-    from calibkit.observations.reading import read_observations
+    from calibkit.observations.alignment import Alignment, align  # noqa: F401
+    from calibkit.observations.conversion import as_outputs  # noqa: F401
+    from calibkit.observations.files import read_output, read_table  # noqa: F401
+    from calibkit.observations.observed import Observed, observe_values  # noqa: F401
+    from calibkit.observations.reading import read_observations  # noqa: F401
 
 # Names load on first use: pandas is slow to import, and studies of plain arrays do not need it.
 _HOMES = {
@@ -21,16 +21,7 @@ _HOMES = {
     "observe_values": "observed",
     "read_observations": "reading",
 }
-__all__ = [
-    "Alignment",
-    "Observed",
-    "align",
-    "as_outputs",
-    "observe_values",
-    "read_observations",
-    "read_output",
-    "read_table",
-]
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

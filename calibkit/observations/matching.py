@@ -84,7 +84,8 @@ def _with_times(output: Output, observed: Observed) -> Output | None:
                 return replace(output, time=time, bounds=None, calendar=PLAIN)
     if output.time is None:
         return None
-    if output.calendar == PLAIN:
+    # Four digits are more often row numbers than years, unless years are what is compared.
+    if output.calendar == PLAIN and (output.time[0] > 9999 or _yearly(observed)):
         with suppress(InputError):
             return on_axis(output, parse_digits(output.time))
     sides = ("observations'", "model's") if calendar == PLAIN else ("model's", "observations'")
@@ -93,6 +94,11 @@ def _with_times(output: Output, observed: Observed) -> Output | None:
         'sides (in a file, with a key such as time_units = "days since 2005-01-01"), or have the '
         "model give an array with a value for each observation"
     )
+
+
+def _yearly(observed: Observed) -> bool:
+    step = typical_length(intervals(observed.data, observed.settings.stamp))
+    return observed.settings.average == "year" or step >= 360 * DAY
 
 
 def _by_label(observed: Observed, wanted: tuple[str, ...], labels: tuple[str, ...]) -> Match:

@@ -40,7 +40,7 @@ def open_netcdf(path: Path) -> Iterator[xr.Dataset]:
                 source, engine=engine, decode_times=False, decode_timedelta=False, cache=False
             )
         except (OSError, ValueError, TypeError, IndexError, KeyError, ImportError) as error:
-            remedy = "install the package netCDF4" if engine == "netcdf4" else "is it cut short?"
+            remedy = "install calibkit[netcdf]" if engine == "netcdf4" else "is it cut short?"
             raise InputError(f"the NetCDF file cannot be read: {remedy} ({error})") from None
         with dataset:
             yield dataset

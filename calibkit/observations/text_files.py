@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 import re
 import warnings
 import zipfile
@@ -128,6 +129,7 @@ def _frames(
     for _ in range(layout.first_row):
         file.readline()
     spaced = layout.delimiter == WHITESPACE
+    complete = spaced and not (by_run or layout.empty_is_missing)
     # In a wide table one word for "missing" would turn every column into text.
     words = {form(word) for word in MISSING_WORDS for form in (str, str.upper)} | {"NaN", "None"}
     try:
@@ -136,7 +138,7 @@ def _frames(
             sep=r"\s+" if spaced else layout.delimiter,
             names=range(layout.n_fields + 1),
             index_col=False,
-            converters=dict.fromkeys(textual, str),
+            converters=dict.fromkeys(textual, lambda cell: cell.strip() or math.nan),
             decimal=layout.decimal or ".",
             na_values=sorted(words) if by_run else [""],
             keep_default_na=False,
@@ -148,9 +150,7 @@ def _frames(
         )
         while (frame := _next_frame(reader)) is not None:
             frame.index += layout.first_row + 1
-            yield _data_rows(
-                frame, layout, complete=spaced and not by_run and len(layout.names) > 1
-            )
+            yield _data_rows(frame, layout, complete)
     except pd.errors.ParserError as error:
         if line := re.search(r"fields in line (\d+)", str(error)):
             raise _ragged(int(line[1]) + layout.first_row, "more", layout) from None
@@ -178,10 +178,9 @@ def _data_rows(frame: pd.DataFrame, layout: Layout, complete: bool) -> pd.DataFr
     for i, cell in enumerate(first):
         if not cell[:1].isdigit():
             footnote = counts[i] == 1 < len(layout.names) and _FOOTNOTE.fullmatch(cell)
-            blank = counts[i] == 1 and not cell and filled[i, 0]
             header = cell == layout.names[0] != ""
             total = numbered and _TOTAL.fullmatch(cell)
-            keep[i] &= not (footnote or blank or header or total or is_comment(cell))
+            keep[i] &= not (footnote or header or total or is_comment(cell))
     if (surplus := keep & filled[:, len(layout.names) :].any(axis=1)).any():
         raise _ragged(frame.index[surplus.argmax()], "more", layout)
     # Between spaces an empty cell leaves no trace, and the cells after it move left.

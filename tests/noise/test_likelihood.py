@@ -101,7 +101,7 @@ def test_student_t_is_exact_without_modes_and_a_close_lower_bound_with_them():
 
 def test_series_add_up_and_share_the_surrogates_modes():
     both = [make_series(9, name="LE"), make_series(14, seed=1, name="H/2", time=None)]
-    model = ErrorModel(both, [NoiseSettings(), NoiseSettings()])
+    model = ErrorModel(both, [NoiseSettings(model="ar1"), NoiseSettings()])
     assert list(model.parameters) == ["noise_sd_LE", "noise_timescale_LE", "noise_sd_H_2"]
     observed = np.concatenate([one.values for one in both])
     modes = np.random.default_rng(0).normal(size=(2, 23))
@@ -136,7 +136,9 @@ def test_surrogate_error_far_above_the_noise_does_not_break_the_factorisation():
     series = make_series(20)
     model, _ = make_model(series, {})
     modes = np.tile(np.linspace(1, 2, 20), (6, 1))
-    found = model.log_likelihood(series.values + 1e3 * modes[:1], np.array([[1e-7, 40.0]]), modes)
+    found = model.log_likelihood(
+        series.values + 1e3 * modes[:1], np.array([[1e-7, 40, 0.01]]), modes
+    )
     assert np.isfinite(found).all()
 
 

@@ -11,8 +11,9 @@ from tests.noise.cases import make_model, make_series, prior_space
 @pytest.mark.parametrize(
     ("series", "settings", "names"),
     [
-        (make_series(9), {}, ["noise_sd", "noise_timescale"]),
-        (make_series(9), {"sd": 0.2}, ["noise_timescale"]),
+        (make_series(9), {}, ["noise_sd", "noise_timescale", "noise_nugget"]),
+        (make_series(9), {"model": "ar1"}, ["noise_sd", "noise_timescale"]),
+        (make_series(9), {"sd": 0.2, "timescale": 3}, []),
         (make_series(9, time=None), {}, ["noise_sd"]),
         (make_series(1), {"sd": 1}, []),
         (make_series(9, ["sd"], time=None), {}, []),
@@ -36,7 +37,7 @@ def test_the_prior_on_the_sd_leaves_room_around_any_noise(size, share):
 
 @pytest.mark.parametrize("value", [0.0, 0.1])
 def test_constant_observations_have_a_prior_too(value):
-    model, _ = make_model(make_series(7, values=np.full(7, value)), {})
+    model, _ = make_model(make_series(7, values=np.full(7, value)), {"model": "iid"})
     assert (prior_space(model).bounds > 1e-8).all()
 
 
@@ -91,7 +92,10 @@ def test_settings_that_do_not_suit_the_series_are_refused(changes, settings, mes
 
 
 @pytest.mark.slow
-def test_intervals_cover_the_truth_under_correlated_noise():
-    covered, flagged = zip(*(coverage_trial(seed, "ar1") for seed in range(100)), strict=True)
+@pytest.mark.parametrize(("model", "nugget"), [("ar1", 0), (None, 0), (None, 0.5)])
+def test_intervals_cover_the_truth_under_correlated_noise(model, nugget):
+    covered, flagged = zip(
+        *(coverage_trial(seed, model, nugget) for seed in range(100)), strict=True
+    )
     assert 0.85 <= np.mean(covered) <= 0.95
     assert sum(flagged) <= 1

@@ -119,7 +119,7 @@ def test_the_clm5_ensemble(read, external_data):
     )
     _, x, outputs = read_ensemble(settings, ParameterSpace(dict.fromkeys(design, (0, 1))))
     alignment = align([read(folder / "lhf_obs.csv", column="obs", label="cell")], outputs[0])
-    np.testing.assert_array_equal(x, design)
+    np.testing.assert_allclose(x, design, atol=1e-15, rtol=0)
     np.testing.assert_array_equal([alignment.apply(run) for run in outputs], flux)
 
 

@@ -249,3 +249,11 @@ def test_weekly_dates_are_single_days_until_said_otherwise():
         predicted = alignment.apply(outputs)
         assert predicted[0] == pytest.approx(first)
         assert len(alignment.warnings(predicted)) == n_warnings
+
+
+def test_row_numbers_are_not_taken_for_years():
+    days = daily("2005-01-01", "2005-12-31", "standard")
+    rows = pd.Series(np.arange(3000.0)).iloc[1800:]
+    with pytest.raises(InputError, match="model's times are plain numbers"):
+        matched(days, rows)
+    assert matched(days, rows, average="year")[1] == pytest.approx([2005])
