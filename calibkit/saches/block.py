@@ -119,8 +119,11 @@ class Block:
         self.trace = trace = Trace(
             tuple(name for name, move in legs for _ in range(steps_in(move))),
             np.empty((*shape, d)),
-            *np.zeros((4, *shape)),
-            np.zeros(shape, dtype=np.int64),
+            log_likelihood=np.zeros(shape),
+            log_prior=np.zeros(shape),
+            log_forth=np.zeros(shape),
+            chance=np.zeros(shape),
+            held=np.zeros(shape, dtype=np.int64),
         )
         trace.candidates[0], trace.log_likelihood[0] = start.x, start.log_likelihood
         trace.log_prior[0] = space.log_prior_scaled(start.x)

@@ -13,7 +13,7 @@ from calibkit.saches import moves, production
 from calibkit.saches.block import Leg, Trace, Walkers
 from calibkit.saches.cloud import covariance_factor
 from calibkit.saches.settings import SamplerSettings
-from calibkit.saches.state import Plan, State, Tuning
+from calibkit.saches.state import Phase, Plan, State, Tuning
 from calibkit.seeds import stream
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Classic:
         groups = 1 if settings.communicate else n
         factors = np.tile(0.1 * np.eye(d), (groups, 1, 1))
         tuning = Tuning(archive, factors, np.ones(groups), np.ones(len(_CROSSOVERS)))
-        phase = "dream" if settings.dream and settings.communicate else "metropolis"
+        phase: Phase = "dream" if settings.dream and settings.communicate else "metropolis"
         steps = min(_SHORTEST_EPOCH, settings.warmup_steps or _SHORTEST_EPOCH)
         return State(phase, Walkers.unplaced(x), steps, tuning=tuning)
 

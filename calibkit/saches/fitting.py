@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from calibkit.arrays import Floats, Ints
+from calibkit.arrays import Bools, Floats, Ints
 from calibkit.saches.cloud import Cloud
 from calibkit.saches.mixture import Mixture, n_coefficients, squared_norms
 from calibkit.saches.warp import Warp, find_unbounding
@@ -63,7 +63,7 @@ def _score(mixture: Mixture, cloud: Cloud) -> float:
 
 
 def _heaviest(mixture: Mixture) -> Mixture:
-    return mixture.select(mixture.weights.argmax(keepdims=True))
+    return mixture.select(mixture.weights.argmax(axis=0, keepdims=True))
 
 
 def _near_bounds(mixture: Mixture, bounds: Floats) -> Ints:
@@ -178,7 +178,7 @@ def _split(cloud: Cloud, fit: _Fit, rng: np.random.Generator) -> _Fit:
     return _better_parts(cloud, fit, fine, group, 1)
 
 
-def _cuts(mixture: Mixture, u: Floats, mass: Floats, rng: np.random.Generator) -> Floats:
+def _cuts(mixture: Mixture, u: Floats, mass: Floats, rng: np.random.Generator) -> Bools:
     """Which side of a cut through each component the points lie on, (k, n).
 
     The cut is across the longest axis, which suits ridges, or across the direction of least

@@ -17,7 +17,7 @@ from calibkit.saches.moves import Jumps, draw_jumps, in_steps
 from calibkit.saches.opening import Opening
 from calibkit.saches.polish import polish
 from calibkit.saches.settings import SamplerSettings
-from calibkit.saches.state import Memory, Plan, Pool, State
+from calibkit.saches.state import Memory, Phase, Plan, Pool, State
 from calibkit.saches.warp import Warp
 from calibkit.seeds import stream
 
@@ -56,7 +56,7 @@ class Tempered:
 
     def plan(self, state: State) -> Plan:
         source = self._scouting(state)
-        ahead = source and self._scouts(source, state.epoch, _AHEAD).points[0]
+        ahead = self._scouts(source, state.epoch, _AHEAD).points[0] if source else None
         if state.pool is None or state.memory is None:
             return self.opening.plan(state, ahead)
         n, bounds = len(state.walkers.x), self.space.scaled_bounds
@@ -213,7 +213,7 @@ class Tempered:
         if wasteful or (state.kept is None and learning.drift(trace) > _DRIFT):
             memory = replace(state.memory, spent=spent - trace.held[1:].size, due=int(1.6 * spent))
             return self._learned(replace(state, memory=memory), trace, rng)
-        phase = "production" if steps else "done"
+        phase: Phase = "production" if steps else "done"
         memory = replace(state.memory, scouted=self._scouting(state))
         steps = max(steps, math.ceil(_AHEAD / n) * bool(memory.scouted))
         return replace(

@@ -33,7 +33,7 @@ class Unbounding:
     def of(cls, columns: Ints, bounds: Floats) -> "Unbounding":
         low, high = np.isfinite(bounds[:, columns])
         walled, above = columns[low != high], low[low != high]
-        wall = np.where(above, *bounds[:, walled])
+        wall = np.where(above, bounds[0, walled], bounds[1, walled])
         return cls(columns[low & high], walled, wall, np.where(above, 1.0, -1.0))
 
     def forward(self, x: Floats) -> Floats:
