@@ -45,7 +45,7 @@ def compare_error_models(
     path, out = Path(path), Path(out)
     study = load_study(path)
     spatial = all(one.coordinates for one in study.observations)
-    names = models or ("iid", "spatial" if spatial else "ar1")
+    names = models or (("iid", "spatial") if spatial else ("iid", "ar1", "ar1+nugget"))
     variants = {name: _with_noise(study, name) for name in names}
     results = {}
     with blaming(path), open_source(study, out, workers) as source:

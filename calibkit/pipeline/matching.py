@@ -10,9 +10,12 @@ from calibkit.arrays import Floats
 from calibkit.errors import InputError
 from calibkit.observations import Alignment
 from calibkit.posterior import Problem
-from calibkit.series import Outputs
+from calibkit.series import Outputs, observed_values
 from calibkit.simulators.base import RunError, Simulator
 from calibkit.storage.ledger import Run
+
+_BLOW_UP = 1e20
+"""Outputs this many times the observations are a diverged solver or a fill value."""
 
 
 @dataclass
@@ -25,12 +28,14 @@ class Tally:
 
     def matched(self, runs: Sequence[Run]) -> Floats:
         """Outputs (n, m), with NaN rows for failures."""
-        y = np.full((len(runs), sum(len(one.values) for one in self.alignment.series)), np.nan)
+        observed = observed_values(self.alignment.series)
+        y = np.full((len(runs), len(observed)), np.nan)
+        limit = _BLOW_UP * (np.abs(observed).max() or 1.0)
         for row, run in enumerate(runs):
             self.reasons[run.id] = run.reason
             if run.outputs is not None:
                 try:
-                    y[row] = match(self.alignment, run.outputs)
+                    y[row] = match(self.alignment, run.outputs, limit)
                 except RunError as error:
                     self.reasons[run.id] = str(error)
         return y
@@ -49,14 +54,14 @@ class Tally:
         ]
 
 
-def match(alignment: Alignment, outputs: Outputs) -> Floats:
-    """One run's outputs at the observations; RunError if some are missing."""
+def match(alignment: Alignment, outputs: Outputs, limit: float = np.inf) -> Floats:
+    """One run's outputs at the observations; RunError if some are missing, or reach `limit`."""
     try:
         y = alignment.apply(outputs)
     except InputError as error:
         raise RunError(str(error)) from None
-    if not np.isfinite(y).all():
-        raise RunError("its output is NaN or infinite at some observations")
+    if not (np.abs(y) < limit).all():
+        raise RunError("its output is NaN, or has blown up, at some observations")
     return y
 
 

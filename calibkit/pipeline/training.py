@@ -33,10 +33,11 @@ def run_design(job: Job) -> Runs:
         if short <= 0:
             job.stages.cached("design", Runs, job.key(runs), lambda: runs)  # noqa: B023
             return runs
-        if size + short > min(job.plan.budget, 4 * job.plan.design):
+        if short == needed or size + short > min(job.plan.budget, 4 * job.plan.design):
+            why = "".join(f"{failure}. " for failure in job.tally.failures(1))
             raise InputError(
                 f"model: {needed - short} usable runs of {size} are too few for {len(space)} "
-                f"parameters, which need {needed}. {' '.join(job.tally.failures(1))} "
+                f"parameters, which need {needed}. {why}"
                 "Add runs, or narrow the ranges to where the model works"
             )
         size += short

@@ -107,7 +107,7 @@ def test_failures_are_counted_and_change_nothing():
         chance = np.random.default_rng(x.view(np.uint64)).random()
         if chance < 0.1:
             raise RuntimeError("node lost")
-        return simulate(x) + (np.nan if chance < 0.2 else 0)
+        return simulate(x) + (np.nan if chance < 0.15 else 1e300 if chance < 0.2 else 0)
 
     result = ck.calibrate(flaky, SPACE, OBSERVED, noise_sd=NOISE_SD, runs=40, seed=1)
     assert result.reliable, result.reasons
