@@ -4,11 +4,9 @@ import io
 from datetime import timedelta
 from pathlib import Path
 
-import numpy as np
-
 from calibkit.pipeline.commands import open_source
 from calibkit.pipeline.job import Job, start_job
-from calibkit.pipeline.sources import Ensemble
+from calibkit.pipeline.sources import Ensemble, Simulation
 from calibkit.pipeline.study import load_study
 from calibkit.pipeline.validation import blaming
 from calibkit.report.figures import matching_figure
@@ -35,8 +33,8 @@ def check_study(path: Path, out: Path) -> list[str]:
         )
         lines += [f"  {note}" for note in (*series.notes, f"Errors: {errors}")]
     lines += [f"Warning: {warning}" for warning in job.tally.alignment.warnings(predicted)]
-    if not np.array_equal(job.example.x, problem.space.default) and not study.model.ensemble:
-        lines.append("Warning: the default parameters were not run as given; another run is shown")
+    if isinstance(source, Simulation) and (first := source.training_runs()[0]).reason:
+        lines.append(f"Warning: the first run failed, so a later one is shown: {first.reason}")
 
     picture = io.BytesIO()
     matching_figure(problem.series, predicted).savefig(picture, format="png", dpi=130)
