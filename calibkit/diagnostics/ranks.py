@@ -28,16 +28,23 @@ def ess_bulk(draws: ArrayLike) -> Floats:
 def ess_tail(draws: ArrayLike) -> Floats:
     """The number of independent draws that would locate the 5% and 95% quantiles as well."""
     series = as_series(draws, MIN_DRAWS)
-    low, high = np.quantile(series, [0.05, 0.95], axis=(-2, -1), keepdims=True)
-    halves = _split(series)
-    return np.minimum(_ess((halves <= low) * 1.0), _ess((halves <= high) * 1.0))
+    return _ess(_tails(series)).min(axis=0)
 
 
 def rhat_and_ess(draws: ArrayLike) -> tuple[Floats, Floats]:
     """R-hat, and the smaller of the bulk and tail sizes, with the ranking done once."""
-    halves = _split(as_series(draws, MIN_DRAWS))
+    series = as_series(draws, MIN_DRAWS)
+    halves = _split(series)
     scores = _normal_scores(halves)
-    return _rhat(halves, scores), np.minimum(_ess(scores), ess_tail(draws))
+    return _rhat(halves, scores), np.minimum(_ess(scores), _ess(_tails(series)).min(axis=0))
+
+
+def _tails(series: Floats) -> Floats:
+    """Whether each draw is within the lowest 5% and the lowest 95%, along a new first axis."""
+    ordered = np.sort(series.reshape(*series.shape[:-2], -1))
+    places = (np.array([0.05, 0.95]) * (ordered.shape[-1] - 1)).astype(int)
+    limits = np.moveaxis(ordered[..., places], -1, 0)[..., None, None]
+    return (_split(series) <= limits).astype(float)
 
 
 def _split(series: Floats) -> Floats:
@@ -75,11 +82,13 @@ def _ess(series: Floats) -> Floats:
     """Geyer's initial monotone sequence estimate."""
     n_chains, n = series.shape[-2:]
     length = fft.next_fast_len(2 * n, real=True)
-    spectrum = fft.rfft(series - series.mean(axis=-1, keepdims=True), length)
+    means = series.mean(axis=-1, keepdims=True)
+    spectrum = fft.rfft(series - means, length)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=-2)
     n_pairs = (n - 1) // 2
     autocovariance = fft.irfft(power, length)[..., : 2 * n_pairs] / n
-    total, within = _variances(series)
+    within = autocovariance[..., 0] * n / (n - 1)
+    total = autocovariance[..., 0] + means.var(axis=(-2, -1), ddof=1)
     varies = total > 0
     correlation = 1 - (within[..., None] - autocovariance) / np.where(varies, total, 1)[..., None]
     correlation[..., 0] = 1

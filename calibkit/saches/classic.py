@@ -12,6 +12,7 @@ from calibkit.parameters import ParameterSpace
 from calibkit.saches import moves, production
 from calibkit.saches.block import Leg, Trace, Walkers
 from calibkit.saches.cloud import covariance_factor
+from calibkit.saches.mixture import lower_factor
 from calibkit.saches.settings import SamplerSettings
 from calibkit.saches.state import Phase, Plan, State, Tuning
 from calibkit.seeds import stream
@@ -19,7 +20,7 @@ from calibkit.seeds import stream
 logger = logging.getLogger(__name__)
 
 _CROSSOVERS = (1 / 3, 2 / 3, 1.0)
-_SNOOKER_SHARE = 0.1
+_MINOR_SHARE = 0.1
 _SHORTEST_EPOCH = 25
 _SHORTEST_PHASE = 100
 _HISTORY = 2000
@@ -52,16 +53,18 @@ class Classic:
         tuning = state.tuning
         legs: list[Leg] = [] if state.epoch else [("place", moves.placements(state.walkers.x))]
         steps = state.steps - len(legs)
+        factors = tuning.scales[:, None, None] * tuning.factors
+        walk: Leg = ("random_walk", partial(moves.random_walk, factors))
         if state.phase != "dream":
-            factors = tuning.scales[:, None, None] * tuning.factors
-            return Plan(legs + [("random_walk", partial(moves.random_walk, factors))] * steps)
+            return Plan(legs + [walk] * steps)
         choices: list[Leg] = [
             (f"parallel {i}", partial(moves.differential, tuning.archive, crossover, 1.0))
             for i, crossover in enumerate(_CROSSOVERS)
         ]
-        choices.append(("snooker", partial(moves.snooker, tuning.archive)))
+        # The random walk is Eq. 3's ε: without it, an archive that lost a direction stays flat.
+        choices += [("snooker", partial(moves.snooker, tuning.archive)), walk]
         shares = tuning.crossover_travel + 0.1 * tuning.crossover_travel.max() + 1e-300
-        shares = np.r_[(1 - _SNOOKER_SHARE) * shares / shares.sum(), _SNOOKER_SHARE]
+        shares = np.r_[(1 - 2 * _MINOR_SHARE) * shares / shares.sum(), _MINOR_SHARE, _MINOR_SHARE]
         picks = stream(self.seed, "plan", state.epoch).choice(len(choices), steps, p=shares)
         return Plan(legs + [choices[pick] for pick in picks])
 
@@ -123,7 +126,9 @@ def _tuned(tuning: Tuning, trace: Trace, recent: Floats, rng: np.random.Generato
     factors = tuning.factors.copy()
     for group, points in enumerate([pooled] if groups == 1 else recent.swapaxes(0, 1)):
         if len(np.unique(points[:, 0])) > 3 * d + 2:
-            factors[group] = covariance_factor(points)
+            # A tenth of the old covariance is Eq. 5's εI, on a scale that follows the posterior.
+            parts = np.c_[0.9**0.5 * covariance_factor(points), 0.1**0.5 * factors[group]]
+            factors[group] = lower_factor(parts)
     scales = tuning.scales
     if (rows := trace.rows_of("random_walk")).size:
         acceptance = trace.chance[rows].mean(axis=0).reshape(groups, -1).mean(axis=1)

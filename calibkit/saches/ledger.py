@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibkit.arrays import Bools, Floats, Ints
 
@@ -17,7 +18,7 @@ class Ledger:
     first_row: int
     points: Floats
     values: Floats
-    status: Ints
+    status: NDArray[np.int8]
     version: Ints
     """Changes with a row's point, so that a late result for the old point is not taken."""
     piece: Ints
@@ -26,7 +27,7 @@ class Ledger:
 
     @classmethod
     def empty(cls, d: int) -> "Ledger":
-        status, version, piece = np.zeros((3, 0), dtype=np.int64)
+        status, (version, piece) = np.zeros(0, dtype=np.int8), np.zeros((2, 0), dtype=np.int64)
         return cls(0, np.empty((0, d)), np.empty(0), status, version, piece, 0)
 
     def window(self, first: int, size: int) -> None:

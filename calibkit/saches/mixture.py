@@ -111,7 +111,7 @@ class Mixture:
 def lower_factor(axes: Floats) -> Floats:
     """The Cholesky factor of axes @ axes.T, which is never formed; stacks of axes are taken."""
     factor = np.linalg.qr(axes.mT).R.mT
-    diagonal = np.arange(axes.shape[-1])
+    diagonal = np.arange(axes.shape[-2])
     factor *= np.where(factor[..., None, diagonal, diagonal] < 0, -1, 1)
     factor[..., diagonal, diagonal] = np.maximum(factor[..., diagonal, diagonal], 1e-17)
     return factor

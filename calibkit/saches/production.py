@@ -60,7 +60,9 @@ def extended(
     if settings.n_steps:
         return kept, settings.n_steps - kept.steps
     growth = shortfall(kept, settings.target_ess)
-    return kept, (growth > 1) * math.ceil(kept.steps * min(max(0.9 * (growth - 1), 0.02), 1.2))
+    return kept, (growth > 1) * math.ceil(
+        kept.steps * min(max(0.9 * (growth - 1) + 0.015, 0.02), 1.2)
+    )
 
 
 def as_chains(by_walker: Floats, n_chains: int) -> Floats:

@@ -91,11 +91,10 @@ class Sampler:
     def ask(self, limit: int = 1) -> Work | None:
         """Up to `limit` points, or one vectorised call; None if all wait on results, or if done."""
         ledger = self._run.ledger
-        while not self._stopped and not ledger.wanted(self._ahead_row).size and self._advance():
-            pass
-        rows = ledger.wanted()
-        if not self._stopped and rows.size and rows[0] < self._ahead_row:
-            rows = rows[rows < self._ahead_row]
+        while not (rows := ledger.wanted(None if self._stopped else self._ahead_row)).size:
+            if self._stopped or not self._advance():
+                rows = ledger.wanted()
+                break
         if not rows.size:
             return None
         if self._vectorized:

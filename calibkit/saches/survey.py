@@ -99,17 +99,16 @@ def next_wave(survey: Survey, space: ParameterSpace) -> Survey:
         isolated = _isolated(survey.x, heights)
         odd, isolated = (r[~np.isin(r, survey.started)] for r in (odd, isolated))
         odd = odd[: _WAVE // 2]
-        # Each round costs d²/2 evaluations, so with many parameters one climber goes first.
-        size = _WAVE if survey.started.size or len(space) <= 10 else 1
+        # The first wave is small, since its mode often explains every draw.
+        size = _WAVE if survey.started.size else 1 + (len(space) <= 10)
         rows = np.r_[odd, isolated[~np.isin(isolated, odd)]][:size]
     climbers = tuple(Climber.at(x, space.scaled_bounds) for x in survey.x[rows])
-    lone = len(rows) == 1 and not survey.started.size
     return replace(
         survey,
         climbers=climbers,
         started=np.r_[survey.started, rows],
         waves=survey.waves + 1,
-        surprised=lone,
+        surprised=not survey.waves,
     )
 
 
@@ -119,8 +118,10 @@ def is_complete(survey: Survey, space: ParameterSpace) -> bool:
         return False
     if not _unexplained(survey, survey.log_likelihood + space.log_prior_scaled(survey.x)).size:
         return True
-    visits = [mode.visits for mode in survey.weighty_modes()]
-    return min(visits) >= 3 and sum(visits) > len(survey.started) / 2
+    # The share of climbs that were lost, or alone at their mode, estimates that of unseen basins.
+    confirmed = sum(mode.visits for mode in survey.modes if mode.visits > 1)
+    weighty = [mode.visits for mode in survey.weighty_modes()]
+    return min(weighty) > 1 and max(sum(weighty), confirmed - 2) > max(2, len(survey.started) / 2)
 
 
 def _unexplained(survey: Survey, heights: Floats) -> Ints:

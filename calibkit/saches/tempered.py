@@ -155,7 +155,7 @@ class Tempered:
         memory = replace(memory, scouted=self._scouting(state))
         state = replace(state, beta=beta, pool=pool, memory=memory, kept=None)
         if ready:
-            return self._producing(state, fresh, rng)
+            return self._producing(state, fresh, 0.97 if fitting else 0.5, rng)
         return self._exploring(
             replace(state, phase="learning" if beta == 1 else "tempering"), fresh, rng
         )
@@ -174,14 +174,14 @@ class Tempered:
             return polish(mixture, memory.trials) if settling and memory.trials else mixture
         return last
 
-    def _producing(self, state: State, cloud: Cloud, rng: np.random.Generator) -> State:
-        """Half of the steps that should be needed, so that a hole shows before much is spent."""
+    def _producing(
+        self, state: State, cloud: Cloud, share: float, rng: np.random.Generator
+    ) -> State:
+        """Begin with a `share` of the steps foreseen, so that a hole shows before much is spent."""
         assert state.pool is not None
         n = self.n_walkers
-        steps = production.wanted_ess(self.settings.target_ess, n) * blend.steps_per_draw(
-            state.pool
-        )
-        steps = math.ceil(max(steps / 2, _AHEAD) / n)
+        wanted = production.wanted_ess(self.settings.target_ess, n)
+        steps = math.ceil(max(share * wanted * blend.steps_per_draw(state.pool), _AHEAD) / n)
         return replace(state, phase="production", walkers=_drawn(cloud, n, rng), steps=steps)
 
     def _exploring(self, state: State, cloud: Cloud, rng: np.random.Generator) -> State:
@@ -210,7 +210,9 @@ class Tempered:
         wasteful = (
             foreseen > max(2.5 * expected, 3 * spent) and state.spent + 4 * spent < self.budget
         )
-        if wasteful or (state.kept is None and learning.drift(trace) > _DRIFT):
+        # Very many walkers would detect a drift too small to matter.
+        drifting = state.kept is None and learning.drift(trace) > _DRIFT * math.sqrt(max(1, n / 64))
+        if wasteful or drifting:
             memory = replace(state.memory, spent=spent - trace.held[1:].size, due=int(1.6 * spent))
             return self._learned(replace(state, memory=memory), trace, rng)
         phase: Phase = "production" if steps else "done"

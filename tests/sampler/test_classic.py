@@ -20,6 +20,12 @@ def test_chains_from_one_far_start_reach_a_narrow_posterior():
     assert draws.acceptance > 0.1
 
 
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_lone_chain_keeps_moving_in_every_direction(seed):
+    options = {"n_chains": 1, "warmup_steps": 1500, "n_steps": 500, "seed": seed}
+    assert run(STANDARD["rosen2"], method="classic", **options).pooled.std(axis=0).min() > 0.05
+
+
 def test_fixed_lengths_and_starts_are_kept():
     start = np.array([[0.0, 0.0], [5.0, 5.0]])
     draws = run(GAUSS, method="classic", start=start, warmup_steps=60, n_steps=90, keep_warmup=True)
