@@ -49,7 +49,9 @@ class Kriging:
         def pilot(start: Kernel, shrink: float = 1.0, **changes: Any) -> tuple[float, Kernel]:
             start = replace(start, length_scales=start.length_scales / shrink, **changes)
             found = Kriging(self.box, start, 10 * self.tolerance).learn(x, z).kernel
-            return Process(found, self.box(x), z, common_scale=True).log_likelihood, found
+            likelihood = Process(found, self.box(x), z, common_scale=True).log_likelihood
+            # RBF suffers most when it is wrong, so it has to promise a tenth less error.
+            return likelihood - 0.1 * z.size * (found.shape == "rbf"), found
 
         pilots = [pilot(self.kernel), pilot(self.kernel, 4, nugget=0.03)]
         if other_shapes:
