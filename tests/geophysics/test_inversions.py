@@ -18,7 +18,7 @@ RADAR, RESERVOIR = "gpr_soil_moisture", "gas_reservoir"
 
 @pytest.fixture
 def calibkit_run(repository, tmp_path):
-    """Run a study with the given additions to its [sampler] table, and return the results' folder."""
+    """Run a study with additions to its [sampler] table, and return the results' folder."""
 
     def run(workflow, study, sampler, *arguments, status=0):
         folder = tmp_path / workflow

@@ -47,9 +47,7 @@ SITES = {
         10,
         np.vstack([_zigzag([1, 3], 1.375, 13.625, 8), _zigzag([3, 1, 1, 3], 0.9375, 14.0625, 16)]),
     ),
-    "arrenaes": Site(
-        5, 13, 3, np.vstack([_zigzag([0.5, 4.5], 1, 12, 16), _zigzag([2.5], 1.5, 11.5, 6)])
-    ),
+    "arrenaes": Site(5, 13, 1, _zigzag([1, 4], 1, 12, 12)),
 }
 
 
