@@ -38,8 +38,9 @@ def test_the_twin_experiment_recovers_its_truth(tmp_path):
     result = ck.run_study(FOLDER / "study.toml", tmp_path)
     assert result.reliable, result.reasons
     truth = json.loads((TWIN / "truth.json").read_text())
-    draws = np.log(result.draws.pooled)
-    error = draws.mean(axis=0) - np.log([truth[name] for name in result.draws.names])
+    names = ["fdrai", "qdm", "gmax", "noise_sd", "noise_timescale"]
+    draws = np.log(np.column_stack([result.draws_of(name) for name in names]))
+    error = draws.mean(axis=0) - np.log([truth[name] for name in names])
     assert np.all(np.abs(error) < 3 * draws.std(axis=0))
     assert np.all(draws.std(axis=0)[:3] < np.log(result.parameters.prior_draws).std(axis=0)[:3] / 3)
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
