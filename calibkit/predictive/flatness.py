@@ -1,7 +1,7 @@
 """Whether a rank histogram is flat, given that neighbouring observations are alike.
 
 Ranks become normal scores, which are standard normal for a calibrated ensemble. Their mean tests
-for a slope and their mean square for a U or a dome, each with its own effective count.
+for a slope and their spread for a U or a dome, each with its own effective count.
 """
 
 from collections.abc import Sequence
@@ -41,20 +41,22 @@ def judge_flatness(samples: Sequence[RankSample]) -> tuple[str, float, float]:
     n_mean = len(scores) ** 2 / sum(len(s.scores) * s.mean_inflation for s in samples)
     n_square = len(scores) ** 2 / sum(len(s.scores) * s.square_inflation for s in samples)
     mean, variance = scores.mean(), scores.var()
-    square = mean**2 + variance
+    spread = mean**2 + variance
+    if variance < 1 and n_mean > 2:  # about the mean, or a bias would hide too wide intervals
+        spread = min(spread, variance / (1 - 1 / n_mean))
 
     # Student's t, because a small effective count is itself poorly known.
     p_slope = 2 * special.stdtr(n_mean, -abs(mean) * np.sqrt(n_mean / max(variance, 1)))
-    below = special.chdtr(n_square, n_square * square)
+    below = special.chdtr(n_square, n_square * spread)
     p_curve = 2 * min(below, 1 - below)
     sloped = 2 * p_slope < SIGNIFICANCE and abs(mean) > NEGLIGIBLE
-    curved = 2 * p_curve < SIGNIFICANCE and abs(np.sqrt(square) - 1) > NEGLIGIBLE
+    curved = 2 * p_curve < SIGNIFICANCE and abs(np.sqrt(spread) - 1) > NEGLIGIBLE
     if not (sloped or curved):
         word = "consistent"
     elif not curved or mean**2 > abs(variance - 1):
         word = "biased"
     else:
-        word = "under-dispersive" if square > 1 else "over-dispersive"
+        word = "under-dispersive" if spread > 1 else "over-dispersive"
     return word, float(min(1, 2 * min(p_slope, p_curve))), n_mean
 
 

@@ -55,6 +55,7 @@ def test_scores_are_split_by_series_and_period_and_survive_storage(tmp_path):
         (0, 0.5, "under-dispersive"),
         (0.1, 0.1, "under-dispersive"),
         (0, 2, "over-dispersive"),
+        (9, 10, "over-dispersive"),
         (0.7, 1, "biased"),
         (-20, 1, "biased"),
     ],

@@ -129,11 +129,12 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
     chosen = choose(calibration, names, ranked[:MAX_CORNER])
     size, gap, margin = len(chosen), 0.13, 0.85
     side = min(1.15, (style.WIDTH - margin - 0.2 + gap) / size - gap)
+    height = min(0.8 * side, 3.5 / size)
     cells = [(row, column) for row in range(size) for column in range(row + 1)]
     figure, panels = style.panels(
         size**2,
         size,
-        min(0.8 * side, 3.5 / size),
+        height,
         width=margin + 0.2 + size * (side + gap) - gap,
         left=margin,
         top=0.2,
@@ -163,7 +164,12 @@ def corner_figure(calibration: Calibration, names: Sequence[str] | None = None) 
         else:
             axes.xaxis.set_visible(False)
         if column == 0 and row > 0:
-            axes.set_ylabel(style.axis_label(table.names[i], table.units[i], limit - 1), fontsize=7)
+            axes.set_ylabel(
+                style.axis_label(
+                    table.names[i], table.units[i], int((height + gap) / style.CHARACTER)
+                ),
+                fontsize=7,
+            )
         else:
             axes.yaxis.set_visible(False)
     figure.align_labels()
