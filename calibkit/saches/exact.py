@@ -91,7 +91,9 @@ class Exact:
             return self._learning_directly(
                 replace(state, walkers=trace.last(), kept=None), "kept walkers waiting"
             )
-        return replace(after, memory=state.memory)
+        # Estimates of the ESS are noisy, and every step too many is dear.
+        steps = min(after.steps, max(2, after.kept.steps // 8))
+        return replace(after, memory=state.memory, steps=steps)
 
     def _judged(self, state: State, trace: Trace, rng: np.random.Generator) -> State:
         """Choose how to go on from the filter's errors at the first walkers."""
@@ -123,7 +125,7 @@ class Exact:
 
     def _producing(self, state: State, trace: Trace | None) -> State:
         walkers = state.walkers if trace is None else trace.last()
-        steps = math.ceil(0.8 * self.direct.settings.target_ess / len(walkers.x))
+        steps = math.ceil(1.1 * self.direct.settings.target_ess / len(walkers.x))
         return replace(state, phase="production", walkers=walkers, steps=max(steps, 8))
 
     def _learning_directly(self, state: State, fault: str) -> State:
@@ -156,7 +158,8 @@ class Exact:
     def _propose(self, state: State, x: Floats, rng: np.random.Generator) -> Proposal:
         assert state.pool is not None
         (n, d), bounds = x.shape, self.space.scaled_bounds
-        steps = min(math.ceil(2.5 / blend.rate(state.pool)), _MOST_STEPS // 2)
+        # Far more than an average walker needs: one in a hole of the mixture must get out too.
+        steps = min(math.ceil(12 / blend.rate(state.pool)), _MOST_STEPS // 2)
         # The same kinds of move there and back, with fresh random numbers, make a reversible whole.
         legs = blend.blend_legs(state.pool, (steps, n), bounds, rng, mirrored=True)
         first = density = self._log_density(state, x)
