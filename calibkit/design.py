@@ -8,7 +8,7 @@ from calibkit.errors import InputError
 from calibkit.parameters import ParameterSpace
 from calibkit.seeds import resolve_seed, stream
 
-METHODS = ("sobol", "halton", "lhs")
+METHODS = {"sobol": "scrambled Sobol", "halton": "scrambled Halton", "lhs": "Latin hypercube"}
 
 
 def qmc_design(

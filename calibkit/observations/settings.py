@@ -1,7 +1,6 @@
 """The tables of a study file that describe observations and output files."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
@@ -152,8 +151,3 @@ class ObservationSettings(VariableSettings):
         if self.sd_column and self.noise.covariance:
             raise ValueError("sd_column and noise.covariance both state the errors; remove one")
         return self
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        """Every file that the observations are read from."""
-        return (self.file, self.noise.covariance) if self.noise.covariance else (self.file,)

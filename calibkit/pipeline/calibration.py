@@ -7,7 +7,7 @@ from importlib import metadata
 import numpy as np
 
 from calibkit import __version__
-from calibkit.design import qmc_design
+from calibkit.design import METHODS, qmc_design
 from calibkit.pipeline.inference import draw_posterior
 from calibkit.pipeline.job import Job
 from calibkit.pipeline.outputs import Result
@@ -20,7 +20,6 @@ from calibkit.refinement.review import surrogate_likelihood
 from calibkit.results import Calibration, ParameterTable, ScreenSummary, Verdict
 
 logger = logging.getLogger(__name__)
-_DESIGNS = {"sobol": "scrambled Sobol", "halton": "scrambled Halton", "lhs": "Latin hypercube"}
 
 
 def calibrate_job(job: Job, until: str = "predict") -> Result | None:
@@ -54,7 +53,8 @@ def calibrate_job(job: Job, until: str = "predict") -> Result | None:
         return None
 
     predictions = predict(job, draws, stand_in)
-    on_simulator = method.raw or method.sampler.exact
+    # VGOpt's runs are in the tally already; the MCMC sampler counts its own.
+    on_simulator = (method.raw or method.sampler.exact) and draws.method != "vgopt"
     faults = job.source.workers.faults if isinstance(job.source, Simulation) else ()
     result = Result(
         title=method.title,
@@ -113,7 +113,7 @@ def _methods(job: Job, result: Calibration) -> str:
     if runs is not None and check is not None:
         n_design = int((runs.batch == 0).sum())
         if isinstance(job.source, Simulation):
-            design = _DESIGNS.get(job.method.design.method, job.method.design.method)
+            design = METHODS.get(job.method.design.method, job.method.design.method)
             origin = f"the default parameters and a {design} design ({n_design})"
         else:
             origin = "an imported ensemble"

@@ -18,7 +18,7 @@ def check_study(path: Path, out: Path) -> list[str]:
     """Validate a study with one run, which `calibkit run` reuses, and plot it in check.png."""
     study = load_study(path)
     with blaming(path), open_source(study, out, workers=1) as source:
-        job = start_job(study, study.space(), study.observed(), source, StageFolder(out))
+        job = start_job(study, study.sorted_space(), study.observed(), source, StageFolder(out))
     problem, predicted = job.problem, job.tally.matched([job.example])[0]
 
     space = problem.joint_space

@@ -10,6 +10,7 @@ from calibkit.errors import InputError
 from calibkit.execution.launch import launched_ranks
 from calibkit.execution.runner import Mode
 from calibkit.pipeline import STAGES, outputs
+from calibkit.pipeline.ordering import in_order
 from calibkit.pipeline.outputs import Result
 from calibkit.pipeline.sources import Ensemble, Simulation, open_simulation
 from calibkit.pipeline.study import Study, load_study
@@ -42,11 +43,7 @@ def run_study(
         result = calibrate_study(study, source, stages, until)
         if result is not None and until == "report":
             key = fingerprint(result, study.report.source())
-            if stages.load("report", str, key) is None or not outputs.complete(out):
-                # The draws are safe on disk before any figure is drawn.
-                outputs.write_exports(result, out)
-                outputs.write_pdf(result, out, study.report.draw(result))
-                stages.save("report", key, outputs.REPORT)
+            outputs.write_unless_current(result, stages, study.report.draw, key)
     return result
 
 
@@ -62,7 +59,12 @@ def open_source(
     if study.model.ensemble:
         from calibkit.simulators.ensemble import read_ensemble
 
-        ensemble = Ensemble.of(*read_ensemble(study.model.ensemble, study.space()))
+        if (out / outputs.NEXT_BATCH).resolve() in study.model.ensemble.files:
+            raise InputError(
+                f"model.ensemble: the next calibration replaces {out / outputs.NEXT_BATCH}; copy "
+                "it beside your other tables, and list the copy"
+            )
+        ensemble = Ensemble.of(*read_ensemble(study.model.ensemble, study.sorted_space()))
         with lock_folder(out):
             yield ensemble
         return
@@ -72,7 +74,7 @@ def open_source(
             "can serve; use --workers or --mpi inside one job, or a surrogate"
         )
     count = "mpi" if launched_ranks() else workers or study.execution.workers
-    simulator = build_simulator(study.model, study.space())
+    simulator = build_simulator(study.model, study.sorted_space())
     with open_simulation(simulator, count, out, study.execution, mode, retry_failed) as simulation:
         yield simulation
 
@@ -98,8 +100,9 @@ def calibrate_study(
     from calibkit.pipeline.calibration import calibrate_job
     from calibkit.pipeline.job import start_job
 
-    job = start_job(study, study.space(), study.observed(), source, stages)
+    job = start_job(study, study.sorted_space(), study.observed(), source, stages)
     if (result := calibrate_job(job, until)) is not None:
+        result = in_order(result, study.space().names)
         stages.save("calibration", _inputs(study, source), result)
     return result
 

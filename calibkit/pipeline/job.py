@@ -104,11 +104,24 @@ def _settle_seed(method: Method, stages: StageFolder) -> int:
     return replace(stages, reuse=True).cached("seed", int, "", lambda: resolve_seed(None))
 
 
-def design_points(method: Method, space: ParameterSpace, n: int, seed: int) -> Floats:
+def design_points(method: Method, simulation: Simulation, n: int, seed: int) -> Floats:
     """The default parameters, then a design. A longer one starts with the same rows."""
-    return np.vstack(
-        [space.default, qmc_design(space, n - 1, method=method.design.method, seed=seed)]
-    )
+    space, rule, folder = simulation.simulator.space, method.design.method, simulation.folder
+    if rule != "lhs":
+        return np.vstack([space.default, qmc_design(space, n - 1, method=rule, seed=seed)])
+    # A Latin hypercube depends on its size, so it can grow only from a record of its points.
+    stages, key = StageFolder(folder), fingerprint(seed, _outline(space))
+    x = stages.load("hypercube", np.ndarray, key)
+    if x is None or len(x) < n - 1:
+        stages.save(
+            "hypercube", key, x := qmc_design(space, n - 1, method=rule, existing=x, seed=seed)
+        )
+    return np.vstack([space.default, x[: n - 1]])
+
+
+def _outline(space: ParameterSpace) -> tuple[Any, ...]:
+    """Enough of the priors to tell when they change."""
+    return space.names, space.quantiles(np.linspace(0.01, 0.99, 7))
 
 
 def start_job(
@@ -128,7 +141,7 @@ def start_job(
         model = ""
     else:
         plan = plan_runs(method, len(space), source.workers.size)
-        example = source.first_success(design_points(method, space, plan.design, seed))
+        example = source.first_success(design_points(method, source, plan.design, seed))
         model = source.runner.fingerprint
     assert example.outputs is not None
     alignment = align(observed, example.outputs)
@@ -138,8 +151,7 @@ def start_job(
         __version__,
         seed,
         model,
-        problem.joint_space.names,
-        problem.joint_space.quantiles(np.linspace(0.01, 0.99, 7)),
+        _outline(problem.joint_space),
         alignment.series,
         [one.model_dump() for one in noise],
     )

@@ -21,6 +21,7 @@ from calibkit.pipeline.outputs import Result
 from calibkit.pipeline.settings import Method
 from calibkit.pipeline.sources import Ensemble, Simulation, open_simulation
 from calibkit.pipeline.validation import blaming, validated
+from calibkit.simulators.ensemble import check_points
 from calibkit.simulators.python import FunctionSimulator
 from calibkit.storage.lock import lock_folder
 from calibkit.storage.stages import StageFolder
@@ -87,12 +88,14 @@ def calibrate(
         source: Simulation | Ensemble
         if callable(simulate):
             simulator = FunctionSimulator(simulate, space)
+            if workers is None and "workers" in method.execution.model_fields_set:
+                workers = method.execution.workers
             source = stack.enter_context(
                 open_simulation(simulator, workers, stages.folder, method.execution)
             )
         else:
             method.require_no_runs()
-            source = _ensemble(space, *simulate)
+            source = _ensemble(space, simulate)
             stack.enter_context(lock_folder(stages.folder) if stages.folder else nullcontext())
         job = start_job(method, space, [series], source, stages)
         result = calibrate_job(job)
@@ -113,9 +116,15 @@ def _tables(settings: dict[str, Any]) -> dict[str, Any]:
     return tables
 
 
-def _ensemble(space: ParameterSpace, x: ArrayLike, y: ArrayLike) -> Ensemble:
-    points, outputs = space.as_points(x), np.asarray(y, dtype=float)
-    if len(points) != len(outputs):
-        raise InputError(f"x has {len(points)} runs but y has {len(outputs)}; give a row for each")
-    results = [None if np.isnan(row).all() else as_outputs(row) for row in outputs]
-    return Ensemble.of([f"row {i}" for i in range(len(points))], points, results)
+def _ensemble(space: ParameterSpace, given: Any) -> Ensemble:
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        raise InputError("give a function to simulate with, or a pair (x, y) of runs")
+    x, y = given
+    # A table's rows keep their labels, by which they are matched to the observations.
+    rows = [row for _, row in y.iterrows()] if hasattr(y, "columns") else np.asarray(y, dtype=float)
+    points = space.as_points(x)
+    if len(points) != len(rows):
+        raise InputError(f"x has {len(points)} runs but y has {len(rows)}; give a row for each")
+    ids = [f"row {i}" for i in range(len(points))]
+    check_points(ids, points, space)
+    return Ensemble.of(ids, points, [None if np.isnan(r).all() else as_outputs(r) for r in rows])

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from calibkit.design import METHODS
 from calibkit.errors import InputError
 from calibkit.execution.settings import ExecutionSettings
 from calibkit.saches.settings import SamplerSettings
@@ -13,7 +14,7 @@ from calibkit.surrogate_settings import SurrogateSettings
 
 class DesignSettings(Section):
     runs: int | None = Field(None, gt=0, le=100_000)
-    method: str = Field("sobol", pattern=r"^(sobol|halton|lhs|chaospy\.\w+)$")
+    method: str = Field("sobol", pattern=rf"^({'|'.join(METHODS)}|chaospy\.\w+)$")
 
 
 class ScreenSettings(Section):

@@ -42,12 +42,18 @@ class Simulation:
     simulator: Simulator
     runner: Runner
     workers: Workers
+    folder: Path | None
     queued: bool
-    """Whether each batch waits in a queue or for the user, so that batches should be few."""
+    """Whether each batch waits in a queue or for the user."""
 
     def training_runs(self) -> list[Run]:
-        """The runs on record that were made to fit a surrogate."""
-        return [run for run in self.runner.history() if run.purpose in ("design", "refinement")]
+        """The runs on record that were made to fit a surrogate, and lie within the prior."""
+        low, high = self.simulator.space.bounds
+        return [
+            run
+            for run in self.runner.history()
+            if run.purpose in ("design", "refinement") and ((low <= run.x) & (run.x <= high)).all()
+        ]
 
     def first_success(self, x: Floats) -> Run:
         """Run the first rows of `x` until one works, so that a broken model costs few runs."""
@@ -79,4 +85,4 @@ def open_simulation(
         open_workers(workers, settings, folder=folder) as pool,
     ):
         runner = Runner(simulator, pool, folder, settings, mode, retry_failed)
-        yield Simulation(simulator, runner, pool, queued=mode != "local")
+        yield Simulation(simulator, runner, pool, folder, queued=mode != "local")

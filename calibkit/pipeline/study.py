@@ -49,6 +49,10 @@ class Study(Method):
         with blaming("parameters"):
             return ParameterSpace({name: one.parameter() for name, one in self.parameters.items()})
 
+    def sorted_space(self) -> ParameterSpace:
+        """The space that stages work in, so that the order in the file changes no run or draw."""
+        return ParameterSpace(dict(sorted(self.space().parameters.items())))
+
     def observed(self) -> list["Observed"]:
         from calibkit.observations import read_observations
 

@@ -22,12 +22,10 @@ logger = logging.getLogger(__name__)
 
 def run_design(job: Job) -> Runs:
     space, needed = job.problem.space, fewest_runs(len(job.problem.space))
-    size = job.plan.design
+    size, x = job.plan.design, np.empty((0, len(space)))
     while True:
-        if isinstance(job.source, Ensemble):
-            x = np.array([run.x for run in job.source.runs])
-        else:
-            x = design_points(job.method, space, size, job.seed)
+        if isinstance(job.source, Simulation):
+            x = np.vstack([x, design_points(job.method, job.source, size, job.seed)[len(x) :]])
         runs = job.runs_at(x, np.zeros(size, dtype=int))
         short = needed - int((~runs.failed).sum())
         if short <= 0:
@@ -101,12 +99,7 @@ def stand_in_of(job: Job, ranking: Ranking, fit: Fit) -> StandIn:
 def _with_earlier_runs(job: Job, simulation: Simulation, design: Runs) -> tuple[Floats, Ints]:
     """Runs made for other observations or settings are just as good to learn from."""
     known = {point.tobytes() for point in design.x}
-    low, high = job.problem.space.bounds
-    earlier = [
-        run.x
-        for run in simulation.training_runs()
-        if run.x.tobytes() not in known and ((low <= run.x) & (run.x <= high)).all()
-    ]
+    earlier = [run.x for run in simulation.training_runs() if run.x.tobytes() not in known]
     return np.vstack([design.x, *earlier]), np.append(design.batch, np.ones(len(earlier), int))
 
 

@@ -8,11 +8,12 @@ import numpy as np
 from calibkit.pipeline.job import Job
 from calibkit.pipeline.prediction import Predictions
 from calibkit.pipeline.sources import Ensemble
-from calibkit.refinement.rounds import Refinement
+from calibkit.refinement.rounds import Refinement, distance
 from calibkit.results import Calibration, Finding, Verdict
 from calibkit.screening import MAX_MASS_REMOVED
 
 _SERIOUS_MASS = 0.025
+_PILOT_GAP = 0.5
 _EDGE = 0.02
 """The outer share of a bounded prior in which posterior mass counts as piled up."""
 
@@ -31,11 +32,11 @@ def judge(
 ) -> Verdict:
     found = [
         *(_surrogate(job, refinement, predictions) if refinement else ()),
-        *_sampling(result),
+        *_sampling(job, result, refinement),
         *_screen(job, result),
         # Draws that have not converged say nothing about the fit.
         *(_fit(result, predictions) if result.draws.converged else ()),
-        *_failures(result, refinement),
+        *_failures(job, result, refinement, predictions),
         *_edges(job, result),
     ]
     return Verdict(
@@ -77,7 +78,7 @@ def _surrogate(job: Job, refinement: Refinement, predictions: Predictions) -> Fi
             "surrogate where the posterior lies.",
             remedy,
         )
-    if predictions.log_likelihood_error > 2:
+    if predictions.log_likelihood_error > 1:
         yield Finding(
             "Simulator runs at posterior draws disagree with the surrogate: its log-likelihood is "
             f"off by {predictions.log_likelihood_error:.1f} (sd).",
@@ -90,8 +91,16 @@ def _surrogate(job: Job, refinement: Refinement, predictions: Predictions) -> Fi
         )
 
 
-def _sampling(result: Calibration) -> Findings:
+def _sampling(job: Job, result: Calibration, refinement: Refinement | None) -> Findings:
     draws = result.draws
+    if draws.converged and refinement and refinement.settled and not job.method.sampler.exact:
+        gap = distance(job.problem.joint_space, draws.pooled, refinement.review.draws)
+        if gap > _PILOT_GAP:
+            yield Finding(
+                f"The draws are {gap:.1f} sd from the pilot sample on which the surrogate was "
+                "judged, so one of the two has missed part of the posterior.",
+                "Set exact = true under [sampler], or narrow the priors.",
+            )
     if draws.converged and draws.method == "vgopt":
         yield "VGOpt's model of the posterior passed its checks."
     elif draws.converged:
@@ -102,7 +111,7 @@ def _sampling(result: Calibration) -> Findings:
     else:
         yield Finding(
             f"The sampler did not converge. {' '.join(draws.reasons)}",
-            "Raise max_evaluations under [sampler] and repeat.",
+            "Raise max_evaluations under [sampler] and repeat, which starts the sampling anew.",
         )
 
 
@@ -149,8 +158,13 @@ def _fit(result: Calibration, predictions: Predictions) -> Findings:
             )
 
 
-def _failures(result: Calibration, refinement: Refinement | None) -> Findings:
-    if refinement and refinement.review.fails_in_bulk:
+def _failures(
+    job: Job, result: Calibration, refinement: Refinement | None, predictions: Predictions
+) -> Findings:
+    surmised = (
+        refinement and refinement.review.failures == "region" and not job.method.sampler.exact
+    )
+    if surmised or predictions.fails_in_bulk:
         yield Finding(
             "The simulator fails in a region that reaches into the posterior, so part of the "
             "posterior is missing or rests on no run.",
@@ -159,7 +173,7 @@ def _failures(result: Calibration, refinement: Refinement | None) -> Findings:
     elif result.n_failed:
         yield _Caution(
             f"{result.n_failed:,} of {result.n_runs:,} simulator runs failed and were left out. "
-            "Wherever the simulator always fails, the posterior has no support.",
+            "No region of failures was found within the posterior.",
             "Look at the reasons given under faults.",
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 from calibkit.arrays import Floats
 from calibkit.posterior import LogLikelihood, Region
 from calibkit.refinement import error
-from calibkit.refinement.failures import fails_in_bulk, runnable_region
+from calibkit.refinement.failures import Failures, failures_in_bulk, runnable_region
 from calibkit.refinement.ranking import Ranking
 from calibkit.refinement.stand_in import StandIn
 from calibkit.results import SurrogateCheck
@@ -31,7 +31,7 @@ class Review:
     theta: Floats
     """The error model's parameters at which that holds."""
     check: SurrogateCheck
-    fails_in_bulk: bool
+    failures: Failures
     """Whether a region in which the simulator fails reaches into the posterior."""
     next_batch: Floats
     forecast: Floats
@@ -76,7 +76,7 @@ def review_stand_in(
     distinct = np.unique(x, axis=0, return_index=True)[1]
     batch = x[distinct[error.most_informative(field[distinct], stand_in.jitter, batch_size)]]
     check = _check(ranking, stand_in, theta, floor)
-    fails = fails_in_bulk(ranking, stand_in.predict, problem.split(draws)[0], theta, floor)
+    fails = failures_in_bulk(ranking, stand_in.predict, problem.split(draws)[0], theta, floor)
     forecast, sd = (
         stand_in.predict(batch),
         np.sqrt(stand_in.error_scale(batch) ** 2 + stand_in.jitter),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibkit.arrays import Floats, Ints
+from calibkit.parameters import ParameterSpace
 from calibkit.refinement.ranking import Ranking
 from calibkit.refinement.review import Review
 from calibkit.refinement.stand_in import Fit
@@ -62,13 +63,8 @@ def score_forecast(ranking: Ranking, previous: Refinement | None) -> tuple[float
 def measure_round(
     ranking: Ranking, review: Review, previous: Refinement | None, forecast_error: float = np.nan
 ) -> Round:
-    shift = np.nan
-    if previous is not None:
-        problem = ranking.problem
-        now, before = (problem.joint_space.to_scaled(r.draws) for r in (review, previous.review))
-        levels = np.linspace(0.025, 0.975, 20)
-        gaps = np.abs(np.quantile(now, levels, axis=0) - np.quantile(before, levels, axis=0))
-        shift = (gaps.mean(axis=0) / now.std(axis=0)).max()
+    space = ranking.problem.joint_space
+    shift = distance(space, review.draws, previous.review.draws) if previous else np.nan
     return Round(
         n_runs=len(ranking.runs.x),
         forecast_error=float(forecast_error),
@@ -78,10 +74,20 @@ def measure_round(
     )
 
 
+def distance(space: ParameterSpace, draws: Floats, others: Floats) -> float:
+    """The largest Wasserstein distance between two samples' marginals, in the first one's sds."""
+    first, second = space.to_scaled(draws), space.to_scaled(others)
+    levels = np.linspace(0.025, 0.975, 20)
+    gaps = np.abs(np.quantile(first, levels, axis=0) - np.quantile(second, levels, axis=0))
+    return float((gaps.mean(axis=0) / (first.std(axis=0) + np.finfo(float).eps)).max())
+
+
 def has_settled(rounds: tuple[Round, ...], review: Review, tolerance: float) -> bool:
     """Whether the estimated error is small, and real runs in the posterior have borne it out."""
     last = rounds[-1]
     if last.posterior_error > 2 / 3 * tolerance or review.check.n_in_bulk < _MIN_RUNS_IN_BULK:
+        return False
+    if review.failures == "undecided":
         return False
     if len(rounds) == 1:
         # Runs that were made before this posterior was known have tested it without a forecast.

@@ -56,7 +56,17 @@ def read_ensemble(
     for path in settings.parameters:
         with faults_of(path):
             ids, x = read_parameter_rows(path, form, space.names, settings.run_dimension)
-            _check_points(ids, x, space)
+            check_points(ids, x, space)
+            for name, value in space.fixed.items():
+                try:
+                    _, given = read_parameter_rows(path, form, [name], settings.run_dimension)
+                except InputError:
+                    continue
+                if not np.allclose(given, value, rtol=1e-3, atol=0):
+                    raise InputError(
+                        f"{name} is fixed at {value:g}, but these runs have it from "
+                        f"{given.min():g} to {given.max():g}; give it that value, or a prior"
+                    )
             _add(points, ids, x)
     order = tuple(sorted(points, key=lambda run: (len(run), run)))
     outputs: list[Outputs] = [{} for _ in order]
@@ -81,7 +91,8 @@ def _add(points: dict[str, Floats], ids: Sequence[str], x: Floats) -> None:
         points[run] = point
 
 
-def _check_points(ids: Sequence[str], x: Floats, space: ParameterSpace) -> None:
+def check_points(ids: Sequence[str], x: Floats, space: ParameterSpace) -> None:
+    """Refuse runs outside the prior, which are most often in other units."""
     for row, column in np.argwhere(~np.isfinite(x))[:1]:
         raise InputError(f"run {ids[row]!r} has no value for {space.names[column]!r}")
     # A table written with few digits may round a value past the end of its range.

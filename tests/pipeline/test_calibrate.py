@@ -116,12 +116,28 @@ def test_failures_are_counted_and_change_nothing():
     assert error_in_sds(result.draws.pooled) < 0.15
 
 
-def test_a_simulator_that_fails_inside_the_posterior_is_not_reliable():
+@pytest.mark.parametrize("kind", ["auto", "none"])
+def test_a_simulator_that_fails_inside_the_posterior_is_not_reliable(kind):
     def half(x):
-        return simulate(x) if x[1] < 1.9 else np.full(25, np.nan)
+        return simulate(x) if x[1] < 2.0 else np.full(25, np.nan)
 
-    result = ck.calibrate(half, SPACE, OBSERVED, noise_sd=NOISE_SD, runs=40, seed=1)
+    result = ck.calibrate(half, SPACE, OBSERVED, noise_sd=NOISE_SD, kind=kind, seed=1)
     assert any("fails in a region" in reason for reason in result.reasons)
+
+
+@pytest.mark.parametrize(("change", "reason"), [(0, None), (1, "disagree"), (np.nan, "fails")])
+def test_predictive_runs_put_the_surrogate_to_the_test(change, reason):
+    needed, made = ck.calibrate(simulate, SPACE, OBSERVED, noise_sd=NOISE_SD, seed=1).n_runs, []
+
+    def changing(x):
+        made.append(x)
+        return simulate(x) + (change if len(made) > needed else 0)
+
+    result = ck.calibrate(
+        changing, SPACE, OBSERVED, noise_sd=NOISE_SD, predictive={"runs": 20}, seed=1
+    )
+    assert needed + 15 < result.n_runs <= needed + 21
+    assert any(reason in text for text in result.reasons) if reason else result.reliable
 
 
 def test_a_model_that_cannot_fit_is_not_reliable():

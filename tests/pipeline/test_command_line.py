@@ -77,6 +77,42 @@ def test_other_noise_reuses_the_runs_and_another_model_does_not(tmp_path):
     assert wider[:, 0].mean() - shifted[:, 0].mean() == pytest.approx(1, abs=0.1)
 
 
+def test_the_order_of_parameters_changes_no_run_and_no_draw(tmp_path):
+    first = ck.run_study(write_study(tmp_path), tmp_path / "out", until="predict")
+    made, lines = calls(tmp_path), STUDY.splitlines()
+    lines[3:7] = [lines[i] for i in (5, 6, 3, 4)]
+    second = ck.run_study(
+        write_study(tmp_path, "\n".join(lines)), tmp_path / "out", until="predict"
+    )
+    assert calls(tmp_path) == made
+    assert second.draws.names == second.parameters.names == ("c", "a", "b")
+    assert all((second.draws_of(name) == first.draws_of(name)).all() for name in "abc")
+    assert (second.runs.x == first.runs.x[:, [2, 0, 1]]).all()
+
+
+@pytest.mark.parametrize("method", ["sobol", "lhs"])
+def test_a_larger_design_keeps_the_earlier_runs(tmp_path, method):
+    for runs in (20, 23):
+        study = write_study(tmp_path, f'{STUDY}[design]\nruns = {runs}\nmethod = "{method}"')
+        assert run(study, "--until", "design") == 0
+    assert len(calls(tmp_path)) == 23
+
+
+def test_failed_runs_are_made_again_only_on_request(tmp_path):
+    flaky = MODEL.replace(
+        "    t = ", '    assert p["a"] <= 0 or os.environ.get("MENDED")\n    t = '
+    )
+    study = write_study(tmp_path, model=flaky)
+    assert run(study, "--until", "design") == 0
+    made = len(calls(tmp_path))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MENDED", "1")
+        assert run(study, "--until", "design") == 0
+        assert len(calls(tmp_path)) == made
+        assert run(study, "--until", "predict", "--retry-failed") == 0
+    assert ck.load_calibration(tmp_path / "out").n_failed == 0
+
+
 def test_an_ensemble_that_is_too_coarse_exits_3_with_the_next_batch(tmp_path):
     x = np.random.default_rng(0).normal(size=(10, 3))
     y = np.sin(3 * x) @ np.random.default_rng(1).normal(size=(3, 25))
@@ -87,7 +123,11 @@ def test_an_ensemble_that_is_too_coarse_exits_3_with_the_next_batch(tmp_path):
     assert run(write_study(tmp_path, STUDY.replace('python = "model.py:simulate"', ensemble))) == 3
     assert "too inaccurate" in json.loads((tmp_path / "out/summary.json").read_text())["reasons"][0]
     batch = (tmp_path / "out/next_batch.csv").read_text().splitlines()
-    assert (batch[0], len(batch)) == ("run,a,b,c", 13)
+    assert (batch[0], len(batch)) == ("run,a,b,c,speed", 13)
+
+    study = (tmp_path / "study.toml").read_text()
+    for old, new in [('"x.csv"', '["x.csv", "out/next_batch.csv"]'), ("c = { prior", "c = 0\n#")]:
+        assert run(write_study(tmp_path, study.replace(old, new))) == 2
 
 
 @pytest.mark.parametrize(
