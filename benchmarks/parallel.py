@@ -38,8 +38,8 @@ def sleeping(log, x):
     return gaussian(x)
 
 
-def spinning(x):
-    sum(n * n for n in range(60_000))
+def spinning(terms, x):
+    sum(n * n for n in range(terms))
     return gaussian(x)
 
 
@@ -132,13 +132,13 @@ def busy():
 
 def speed_up():
     print("\nA CPU-bound model on local processes\n")
-    print("| Workers | Evaluations | Seconds | Speed-up |\n|---|---|---|---|")
-    serial = None
-    for choice in (None, 2):
-        r = timed_sample(spinning, choice)
-        serial = serial or r["wall"]
-        cells = f"{r['evaluations']} | {r['wall']:.1f} | {serial / r['wall']:.2f}"
-        print(f"| {choice or 'serial'} | {cells} |", flush=True)
+    print("| ms a run | Evaluations | Serial, s | 2 workers, s | Speed-up |\n|---|---|---|---|---|")
+    for terms, budget in [(60_000, None), (400_000, 1200)]:
+        model = partial(spinning, terms)
+        one, two = (timed_sample(model, n, max_evaluations=budget) for n in (None, 2))
+        n, serial, parallel = one["evaluations"], one["wall"], two["wall"]
+        cells = f"{1e3 * serial / n:.1f} | {n} | {serial:.1f} | {parallel:.1f}"
+        print(f"| {cells} | {serial / parallel:.2f} |", flush=True)
 
 
 def cost(sizes):
