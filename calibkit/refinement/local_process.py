@@ -30,7 +30,9 @@ def fit_local(ranking: Ranking, previous: Fit | None = None) -> Fit:
     x = ranking.problem.space.to_scaled(ranking.runs.x[rows])
     near = ranking.nearest(rows)
     whitened = ranking.whiten(ranking.runs.y[rows] - ranking.best)
-    versions = {"plain": whitened, "tamed": whitened * _taming(whitened, near)[:, None]}
+    versions = {"plain": whitened}
+    if (shrink := _taming(ranking, whitened, near)).min() < 0.7:
+        versions["tamed"] = whitened * shrink[:, None]
     fit: Fit = {}
     errors = {}
     for name, outputs in versions.items():
@@ -45,7 +47,7 @@ def fit_local(ranking: Ranking, previous: Fit | None = None) -> Fit:
         fit[name] = asdict(best.kernel)
         squares = (best.leave_one_out()[0][near] ** 2).sum(axis=1)
         errors[name] = np.log(squares + np.finfo(float).tiny).mean()
-    return {**fit, "tame": bool(errors["tamed"] < errors["plain"] - _TAMING_GAIN)}
+    return {**fit, "tame": bool(errors.get("tamed", np.inf) < errors["plain"] - _TAMING_GAIN)}
 
 
 def local_stand_in(ranking: Ranking, fit: Fit, seed: int) -> StandIn:
@@ -54,7 +56,7 @@ def local_stand_in(ranking: Ranking, fit: Fit, seed: int) -> StandIn:
     process = plain = Process(Kernel(**fit["plain"]), x, y, common_scale=True)
     shrink = np.ones(len(rows))
     if fit["tame"]:
-        shrink = _taming(ranking.whiten(y - ranking.best), ranking.nearest(rows))
+        shrink = _taming(ranking, ranking.whiten(y - ranking.best), ranking.nearest(rows))
         tamed = ranking.best + shrink[:, None] * (y - ranking.best)
         process = Process(Kernel(**fit["tamed"]), x, tamed, common_scale=True)
     residuals, variance = process.leave_one_out()
@@ -93,14 +95,17 @@ def _training_rows(ranking: Ranking) -> Ints:
     return np.sort(np.concatenate([best, rest[chosen]]))
 
 
-def _taming(whitened: Floats, near: Ints) -> Floats:
+def _taming(ranking: Ranking, whitened: Floats, near: Ints) -> Floats:
     """Factors that pull poor runs' outputs towards the best run's, logarithmically, (n,).
 
     A stationary kernel cannot follow outputs that explode far from the posterior. Tamed runs
     still mark their region as poor, and those near the posterior are left as they are.
     """
     distance = np.linalg.norm(whitened, axis=1)
-    excess = np.maximum(distance / max(distance[near].max(), np.finfo(float).tiny), 1)
+    # A posterior's own runs lie about sqrt(d) from the best. Runs tamed to anywhere near that
+    # would average out to a good fit between them.
+    radius = max(distance[near].max(), 20 * np.sqrt(len(ranking.problem.space)))
+    excess = np.maximum(distance / radius, 1)
     return (1 + np.log(excess)) / excess
 
 
