@@ -155,6 +155,18 @@ def bent(d, width, bend):
     )
 
 
+def product(width):
+    """Only the product of two parameters is known: a thin ridge that ends at the bounds."""
+
+    def draw(n, rng):
+        products = rng.normal(3, width, n)
+        # Along the ridge, a is log-uniform. Its range varies too little to reweight the products.
+        a = 5 * (products / 25) ** rng.random(n)
+        return np.c_[a, products / a]
+
+    return Target([(0.1, 5)] * 2, lambda x: -0.5 * ((x.prod(axis=1) - 3) / width) ** 2, draw)
+
+
 def ring(radius, width):
     def draw(n, rng):
         r = rng.normal(radius + width**2 / radius, width, n)  # The shift is the area's Jacobian.
@@ -220,6 +232,7 @@ AWKWARD = {
     "grid2": modes(
         np.arange(1, 17) / 136, np.mgrid[-3:4:2, -3:4:2].reshape(2, -1).T, [0.05] * 16, (-5, 5)
     ),
+    "product2": product(0.003),
     "ring2": ring(1, 0.01),
     "bent9": bent(9, 0.01, 1),
     "bent25": bent(25, 0.01, 0.5),

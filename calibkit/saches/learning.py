@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibkit.arrays import Floats
 from calibkit.parameters import ParameterSpace
 from calibkit.saches import blend
 from calibkit.saches.block import Trace
 from calibkit.saches.climbing import Mode
 from calibkit.saches.cloud import Cloud, effective_size, normalised
 from calibkit.saches.fitting import MAX_COMPONENTS
+from calibkit.saches.frontier import End, reaching
 from calibkit.saches.mixture import Mixture, squared_norms
 from calibkit.saches.polish import Trials
 from calibkit.saches.state import Memory
@@ -57,13 +59,15 @@ def remembered(
     return replace(memory, cloud=cloud.cooled(step).thinned(size, rng), trials=trials)
 
 
-def counted(memory: Memory, trace: Trace, rate: float, drifting: bool) -> Memory:
+def counted(memory: Memory, trace: Trace, rate: float, moving: bool, probing: bool) -> Memory:
     """With an epoch at β = 1 added to the counts."""
     spent = memory.spent + trace.held[1:].size
-    if drifting:
+    if moving:
         # A long slide can pause, so the calm that ends it must be long too.
-        return replace(memory, spent=spent, renewal=0.0, due=max(memory.due, int(1.5 * spent)))
-    return replace(memory, spent=spent, renewal=memory.renewal + rate * len(trace.moves))
+        due = max(memory.due, int(1.5 * spent))
+        return replace(memory, spent=spent, renewal=0.0, probes=0, due=due)
+    renewal = memory.renewal + rate * len(trace.moves)
+    return replace(memory, spent=spent, renewal=renewal, probes=memory.probes + probing)
 
 
 def _importance_sample(trials: Trials, beta: float) -> Cloud:
@@ -98,15 +102,25 @@ def waiting_time(trials: Trials | None) -> float:
     return 2 * len(trials.x) / effective_size(normalised(trials.log_weights())) - 1
 
 
+def log_density(cloud: Cloud, beta: float, space: ParameterSpace) -> Floats:
+    """Floored, so that a stand-in for -inf can be squared."""
+    return np.maximum(beta * cloud.log_likelihood, -1e50) + space.log_prior_scaled(cloud.x)
+
+
 def patched(
-    mixture: Mixture, cloud: Cloud, beta: float, modes: tuple[Mode, ...], space: ParameterSpace
+    mixture: Mixture,
+    cloud: Cloud,
+    beta: float,
+    modes: tuple[Mode, ...],
+    ends: list[End],
+    space: ParameterSpace,
 ) -> Mixture:
-    """The mixture with trial components at modes that it lacks, and over its deepest holes.
+    """The mixture with trial components at modes that it lacks, over holes, and at open ends.
 
     The next epoch explores them, and the next fit keeps those that hold mass.
     """
     x, weights, bounds = cloud.x, cloud.weights, space.scaled_bounds
-    log_target = np.maximum(beta * cloud.log_likelihood, -1e50) + space.log_prior_scaled(x)
+    log_target = log_density(cloud, beta, space)
     log_weights = log_target - mixture.log_density(x)
     level = weights @ log_weights
     limit = level + _HOLE + 2 * np.sqrt(weights @ np.minimum(log_weights - level, 0) ** 2)
@@ -123,4 +137,6 @@ def patched(
         nearest = mixture.shares(squared_norms(mixture.whiten(u)))[0].argmax(axis=0)
         mixture = mixture.joined(replace(mixture.select(nearest), means=u), share=0.01)
         deep = deep[log_target[deep] - mixture.log_density(x[deep]) > limit]
+    for end in ends[: max(0, MAX_COMPONENTS - len(mixture))]:
+        mixture = reaching(mixture, end)
     return mixture

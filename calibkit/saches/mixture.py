@@ -28,6 +28,12 @@ class Mixture:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def finite(self) -> bool:
+        return all(
+            np.isfinite(part).all() for part in (self._log_heights, self.means, self.factors)
+        )
+
     @cached_property
     def inverse_factors(self) -> Floats:
         # An upper triangle needs no pivoting, which would mix parameters of very different scale.

@@ -46,6 +46,8 @@ class Memory:
     """Proposals made at β = 1 in warm-up."""
     renewal: float = 0.0
     """How many times over those steps have erased the walkers' memory."""
+    probes: int = 0
+    """The epochs in which the ends of ridges have been probed and have not moved."""
     due: int = 0
     """The least that they must number before production starts again."""
 

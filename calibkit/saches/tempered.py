@@ -2,7 +2,9 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from calibkit.saches import blend, learning, production
 from calibkit.saches.block import Leg, Trace, Walkers, steps_in
 from calibkit.saches.cloud import Cloud
 from calibkit.saches.fitting import fit_mixture
+from calibkit.saches.frontier import has_spread, open_ends
 from calibkit.saches.mixture import Mixture
 from calibkit.saches.moves import Jumps, draw_jumps, in_steps
 from calibkit.saches.opening import Opening
@@ -31,6 +34,7 @@ _DRIFT = 3.3
 """In standard errors."""
 _RENEWAL = 2.0
 """How many times over the walkers must forget where they were, after the last drift."""
+_PROBES = 3
 _GOOD_ENOUGH = 0.88
 """The acceptance of jumps above which a refit would add more noise than it removes."""
 
@@ -138,17 +142,25 @@ class Tempered:
         trials = learning.trials_in(trace)
         memory = learning.remembered(state.memory, fresh, trials, state.beta, step, drifting, rng)
         fresh = fresh.cooled(step)
+        assert memory.cloud is not None
+        log_target = learning.log_density(memory.cloud, beta, self.space)
+        ends = open_ends(memory.cloud, log_target, self.space.scaled_bounds)
         if settling:
-            memory = learning.counted(memory, trace, blend.rate(pool), drifting)
+            known = state.memory.cloud
+            moving = drifting or (known is not None and has_spread(fresh, known, bool(ends)))
+            memory = learning.counted(memory, trace, blend.rate(pool), moving, bool(ends))
 
         steps_per_draw = blend.steps_per_draw(pool, learning.waiting_time(trials))
         fitting = pool.rates["jump"] > _GOOD_ENOUGH and steps_per_draw < 1.5
         needed = 0 if fitting else _LEARNING_SHARE * self.settings.target_ess * steps_per_draw
         ready = memory.spent > max(memory.due, needed) and memory.renewal > _RENEWAL
+        ready = ready and (not ends or memory.probes >= _PROBES)
         if not (ready and fitting):
             modes = state.survey.modes if beta == 1 and not state.memory.spent else ()
-            mixture = self._refitted(pool, memory, settling, rng)
-            mixture = learning.patched(mixture, fresh, beta, modes, self.space)
+            patch = partial(
+                learning.patched, cloud=fresh, beta=beta, modes=modes, ends=ends, space=self.space
+            )
+            mixture = self._refitted(pool, memory, settling, patch, rng)
             hotter = pool.mixtures[:2] if step else pool.mixtures[1:]
             pool = blend.restocked(pool, (mixture, *hotter), fresh, rng)
 
@@ -161,17 +173,22 @@ class Tempered:
         )
 
     def _refitted(
-        self, pool: Pool, memory: Memory, settling: bool, rng: np.random.Generator
+        self,
+        pool: Pool,
+        memory: Memory,
+        settling: bool,
+        patch: Callable[[Mixture], Mixture],
+        rng: np.random.Generator,
     ) -> Mixture:
         assert memory.cloud is not None
         last, bounds = pool.mixtures[0], self.space.scaled_bounds
         # A ridge thinner than rounding can defeat the fit. Any mixture leaves the draws valid.
-        with (
-            contextlib.suppress(np.linalg.LinAlgError, FloatingPointError),
-            np.errstate(all="raise", under="ignore"),
-        ):
+        with contextlib.suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
             mixture = fit_mixture(memory.cloud, last, pool.rates["jump"], bounds, rng)
-            return polish(mixture, memory.trials) if settling and memory.trials else mixture
+            if settling and memory.trials and (tuned := polish(mixture, memory.trials)).finite:
+                mixture = tuned
+            if (mixture := patch(mixture)).finite:
+                return mixture
         return last
 
     def _producing(
