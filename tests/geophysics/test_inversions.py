@@ -1,6 +1,5 @@
 """Reduced inversions, from the workflows' own study files."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -79,7 +78,7 @@ def test_a_study_cut_short_is_reported_as_not_reliable(calibkit_run, workflow, s
     calibkit_run(workflow, study, "max_evaluations = 3000", status=3)
 
 
-def test_arrenaes_holds_out_whole_paths(calibkit_run, workflow_module, external_data, tmp_path):
+def test_arrenaes_predicts_held_out_paths(calibkit_run, workflow_module, external_data, tmp_path):
     table = tmp_path / RADAR / "out" / "arrenaes.csv"
     table.parent.mkdir(parents=True)
     workflow_module(RADAR, "arrenaes").write_rays(
@@ -88,5 +87,7 @@ def test_arrenaes_holds_out_whole_paths(calibkit_run, workflow_module, external_
     rays = np.loadtxt(table, delimiter=",", skiprows=1)
     fitted, tested = ({tuple(ray) for ray in rays[rays[:, 3] == flag, :2]} for flag in (0, 1))
     assert (len(fitted), len(tested), len(fitted & tested)) == (489, 122, 0)
-    folder = calibkit_run(RADAR, "arrenaes.toml", "max_evaluations = 3000", status=3)
-    assert json.loads((folder / "summary.json").read_text())["failed_runs"] == 0
+    result = ck.load_calibration(calibkit_run(RADAR, "arrenaes.toml", "target_ess = 400"))
+    posterior, prior = (result.predictive[name].held_out for name in ("posterior", "prior"))
+    assert posterior.crps < prior.crps / 2
+    assert abs(posterior.coverage - 0.9) < 3 * np.sqrt(0.9 * 0.1 / posterior.n_effective)

@@ -64,7 +64,7 @@ def main() -> None:
             results[data, level] = invert(data, level)
             print(table_row(data, level, results[data, level]), flush=True)
     arguments.out.mkdir(parents=True, exist_ok=True)
-    for level in arguments.levels:
+    for level in sorted(arguments.levels)[:2]:
         figure = densities({data: results[data, level] for data in SURVEYS})
         figure.savefig(arguments.out / f"figure4_noise{100 * level:g}.png", dpi=75)
     by_level = {f"{100 * level:g}%": results["seismic", level] for level in arguments.levels}
