@@ -82,7 +82,8 @@ class Mixture:
         """Independent scaled points, (n, d), ordered by component."""
         u = rng.standard_normal((n, self.means.shape[1]))
         u *= np.sqrt(self.dof / rng.chisquare(self.dof, n))[:, None]
-        parts = np.split(u, rng.multinomial(n, self.weights).cumsum()[:-1])
+        # Rounding can leave a dominant weight just above 1, which the generator refuses.
+        parts = np.split(u, rng.multinomial(n, np.minimum(self.weights, 1)).cumsum()[:-1])
         for part, mean, factor in zip(parts, self.means, self.factors, strict=True):
             part[:] = mean + part @ factor.T
         return self.warp.backward(u)

@@ -20,6 +20,25 @@ def test_the_default_method_is_right(name):
     assert_right(TARGETS[name], run(TARGETS[name]))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_a_thin_ridge_is_followed_to_both_ends(seed):
+    """Only a product is known, and the noise is inferred, so the ridge narrows abruptly."""
+    t = np.linspace(0.1, 20, 60)
+    observed = 3 * t / (5 + t) + 0.05 * np.random.default_rng(0).standard_normal(60)
+
+    def log_likelihood(x):
+        return normal_log_density(observed - x[:, :1] * x[:, 1:2] * t / (x[:, 2:3] + t), x[:, 3:])
+
+    ranges = {"a": (0.1, 5), "b": (0.1, 5), "k": (0.5, 20), "sd": priors.loguniform(1e-3, 10)}
+    draws = sample(log_likelihood, ParameterSpace(ranges), vectorized=True, seed=seed)
+    a, b = draws.pooled.T[:2]
+    place = np.log(5 / a) / np.log(25 / (a * b))  # Uniform, whatever the product.
+    assert draws.converged
+    for p in (0.05, 0.5, 0.95):
+        assert abs((place < p).mean() - p) < 4.5 * np.sqrt(p * (1 - p) / 1000)
+
+
 def test_a_wider_search_finds_a_mode_with_a_tiny_basin():
     assert_right(TARGETS["pinhole4"], run(TARGETS["pinhole4"], n_search=100_000))
 
