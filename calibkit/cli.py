@@ -41,6 +41,8 @@ def _guarded(command: Callable[[], int]) -> int:
         message, status = f"paused: {pause}", OTHER
     except KeyboardInterrupt:
         message, status = "interrupted; repeat the command to continue", OTHER
+    except BrokenPipeError:
+        return OTHER
     except OSError as error:
         message, status = f"error: {error}. Mend that and repeat the command to continue", OTHER
     print(f"calibkit: {message}", file=sys.stderr)
