@@ -49,7 +49,7 @@ def trial(inversion: Inversion, seed: int) -> tuple[Floats, int, bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--truths", type=int, default=4)
+    parser.add_argument("--truths", type=int, default=3)
     parser.add_argument("--workflows", nargs="+", choices=INVERSIONS, default=INVERSIONS)
     arguments = parser.parse_args()
     print("| Workflow | Reliable | Median runs | Most runs | 50% intervals | 90% intervals |")
