@@ -74,4 +74,4 @@ def has_spread(new: Cloud, old: Cloud, expected: bool) -> bool:
     low, high = (old.x[order[(below > p).argmax(axis=0), columns], columns] for p in (0.002, 0.998))
     beyond = max((new.weights @ (new.x < low)).max(), (new.weights @ (new.x > high)).max())
     by_chance = (3 if expected else 5 + 1.5 * np.log(len(columns))) / min(new.ess, old.ess)
-    return bool(beyond > 0.004 + by_chance)
+    return bool(beyond > max(0.004 + by_chance, 0.012))

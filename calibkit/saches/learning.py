@@ -53,18 +53,20 @@ def remembered(
             cloud = weighed
         if memory.cloud:
             cloud = cloud.joined(memory.cloud, trust=0.8)
-    size = min(max(3000, 60 * d, memory.spent // 6), 20_000)
+    size = min(max(3000, 60 * d, memory.spent // 6), 12_000)
     if trials and memory.trials:
         trials = trials.joined(memory.trials, max(2 * size, 2 * d * d))
     return replace(memory, cloud=cloud.cooled(step).thinned(size, rng), trials=trials)
 
 
-def counted(memory: Memory, trace: Trace, rate: float, moving: bool, probing: bool) -> Memory:
+def counted(
+    memory: Memory, trace: Trace, rate: float, drifting: bool, spreading: bool, probing: bool
+) -> Memory:
     """With an epoch at β = 1 added to the counts."""
     spent = memory.spent + trace.held[1:].size
-    if moving:
+    if drifting or spreading:
         # A long slide can pause, so the calm that ends it must be long too.
-        due = max(memory.due, int(1.5 * spent))
+        due = max(memory.due, int(1.5 * spent) * drifting)
         return replace(memory, spent=spent, renewal=0.0, probes=0, due=due)
     renewal = memory.renewal + rate * len(trace.moves)
     return replace(memory, spent=spent, renewal=renewal, probes=memory.probes + probing)

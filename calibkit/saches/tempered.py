@@ -147,8 +147,10 @@ class Tempered:
         ends = open_ends(memory.cloud, log_target, self.space.scaled_bounds)
         if settling:
             known = state.memory.cloud
-            moving = drifting or (known is not None and has_spread(fresh, known, bool(ends)))
-            memory = learning.counted(memory, trace, blend.rate(pool), moving, bool(ends))
+            spreading = known is not None and has_spread(fresh, known, bool(ends))
+            memory = learning.counted(
+                memory, trace, blend.rate(pool), drifting, spreading, bool(ends)
+            )
 
         steps_per_draw = blend.steps_per_draw(pool, learning.waiting_time(trials))
         fitting = pool.rates["jump"] > _GOOD_ENOUGH and steps_per_draw < 1.5
@@ -168,9 +170,10 @@ class Tempered:
         state = replace(state, beta=beta, pool=pool, memory=memory, kept=None)
         if ready:
             return self._producing(state, fresh, 0.97 if fitting else 0.5, rng)
-        return self._exploring(
-            replace(state, phase="learning" if beta == 1 else "tempering"), fresh, rng
-        )
+        state = replace(state, phase="learning" if beta == 1 else "tempering")
+        # Longer epochs save fits while much is still to be spent.
+        least = min(memory.spent / 4, max(memory.due, needed) - memory.spent)
+        return self._exploring(state, fresh, rng, least)
 
     def _refitted(
         self,
@@ -201,15 +204,17 @@ class Tempered:
         steps = math.ceil(max(share * wanted * blend.steps_per_draw(state.pool), _AHEAD) / n)
         return replace(state, phase="production", walkers=_drawn(cloud, n, rng), steps=steps)
 
-    def _exploring(self, state: State, cloud: Cloud, rng: np.random.Generator) -> State:
+    def _exploring(
+        self, state: State, cloud: Cloud, rng: np.random.Generator, least: float = 0
+    ) -> State:
         """A warm-up epoch long enough to renew the walkers, and to feed the next fit."""
-        assert state.pool is not None and state.memory is not None
+        assert state.pool is not None
         d, n, pool = len(self.space), self.n_explorers, state.pool
         if state.beta == 1 and blend.rate(pool) < 0.15:
             n = self.n_learners
         wanted = max(150 * math.sqrt(d), (len(pool.mixtures[0]) - 1) * (d + 1) * (d + 2))
         steps = max(1 / blend.rate(pool), wanted / n * blend.steps_per_draw(pool))
-        steps = max(min(steps, (20 + 3 * d) * self.n_explorers / n), 2, state.memory.spent / n / 4)
+        steps = max(min(steps, (20 + 3 * d) * self.n_explorers / n), 2, least / n)
         steps = round(steps) + math.ceil(_AHEAD / n)
         return replace(state, walkers=_drawn(cloud, n, rng), steps=steps)
 

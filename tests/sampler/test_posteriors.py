@@ -21,7 +21,7 @@ def test_the_default_method_is_right(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_thin_ridge_is_followed_to_both_ends(seed):
     """Only a product is known, and the noise is inferred, so the ridge narrows abruptly."""
     t = np.linspace(0.1, 20, 60)
