@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow extras lint
 
 demo: .venv/has-mpich
 	$(BIN)/calibkit run workflows/flux_tower/study.toml --out out/demo
@@ -10,8 +10,10 @@ demo: .venv/has-mpich
 test: .venv/has-mpich .venv/has-test
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
 
-test-slow: .venv/has-mpich .venv/has-test .venv/has-chaospy .venv/has-gpy .venv/has-geophysics .venv/has-netcdf
+test-slow: .venv/has-mpich .venv/has-test extras
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 -m slow
+
+extras: .venv/has-chaospy .venv/has-gpy .venv/has-geophysics .venv/has-netcdf
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -63,7 +63,7 @@ class Runs:
 
     @property
     def failed(self) -> Bools:
-        return ~np.isfinite(self.y).all(axis=1)
+        return np.count_nonzero(~np.isfinite(self.y), axis=1) > 0
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from calibkit import __version__
 from calibkit.errors import InputError
 from calibkit.execution.launch import launched_ranks
 from calibkit.execution.runner import Mode
+from calibkit.execution.workers import WorkerChoice
 from calibkit.pipeline import STAGES, outputs
 from calibkit.pipeline.ordering import in_order
 from calibkit.pipeline.outputs import Result
@@ -73,7 +74,7 @@ def open_source(
             "sampling the simulator itself takes thousands of runs in sequence, which no queue "
             "can serve; use --workers or --mpi inside one job, or a surrogate"
         )
-    count = "mpi" if launched_ranks() else workers or study.execution.workers
+    count: WorkerChoice = "mpi" if launched_ranks() else workers or study.execution.workers
     simulator = build_simulator(study.model, study.sorted_space())
     with open_simulation(simulator, count, out, study.execution, mode, retry_failed) as simulation:
         yield simulation

@@ -46,7 +46,7 @@ def predict(job: Job, draws: Draws, stand_in: StandIn | None) -> Predictions:
 
     error = np.nan
     posterior = simulate(x[: n_real + 1]) if n_real else np.empty((0, problem.n_outputs))
-    worked = np.isfinite(posterior).all(axis=1)
+    worked = np.isfinite(posterior[:, 0])
     if stand_in is None:
         prior = simulate(qmc_design(space, n_real // 2 + 1, seed=job.seed))
     else:
@@ -89,5 +89,5 @@ def _fails_beside(job: Job, draws: Floats) -> bool:
     start, one, other = scaled[rng.choice(len(scaled), (3, _PROBES))]
     probes = start + 0.5 * (one - other)
     probes = probes[np.isfinite(space.log_prior_scaled(probes))]
-    failed = np.isnan(job.simulate(space.from_scaled(probes), "predictive")).any(axis=1)
+    failed = np.isnan(job.simulate(space.from_scaled(probes), "predictive")[:, 0])
     return failed.mean() > 0.03 and failures_cluster(probes / scaled.std(axis=0), failed)

@@ -111,6 +111,6 @@ def _taming(ranking: Ranking, whitened: Floats, near: Ints) -> Floats:
 
 def _compact(outputs: Floats) -> Floats:
     """At most n - 1 columns that give a shared kernel the same likelihood as `outputs`."""
-    triangle = np.linalg.qr((outputs - outputs.mean(axis=0)).T, mode="r")
+    triangle = np.asarray(np.linalg.qr((outputs - outputs.mean(axis=0)).T, mode="r"))
     left, singular, _ = np.linalg.svd(triangle.T, full_matrices=False)
     return (left * singular)[:, : len(outputs) - 1]
