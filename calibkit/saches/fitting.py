@@ -165,7 +165,7 @@ def _split(cloud: Cloud, fit: _Fit, rng: np.random.Generator) -> _Fit:
     k, d = fit.mixture.means.shape
     mass = fit.shares * cloud.weights
     sizes = _sizes(mass, cloud)
-    cut = np.argsort(-sizes)[: min((sizes > 8 * (d + 1)).sum(), MAX_COMPONENTS - k)]
+    cut = np.argsort(-sizes)[: min((sizes > 8 * (d + 1)).sum(), max(0, MAX_COMPONENTS - k))]
     if not cut.size:
         return fit
     above = _cuts(fit.mixture.select(cut), cloud.x, mass[cut], rng)

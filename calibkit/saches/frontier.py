@@ -17,6 +17,7 @@ _EDGE, _FLANK = 0.02, 0.12
 _GAUSSIAN_FALL = 2.4
 """How far a Gaussian's log density at the edge lies below its mean."""
 _MOST = 4
+_PROBE_SHARE = 0.06
 
 
 @dataclass(frozen=True)
@@ -51,19 +52,18 @@ def open_ends(cloud: Cloud, log_target: Floats, bounds: Floats) -> list[End]:
 
 
 def reaching(mixture: Mixture, end: End) -> Mixture:
-    """With a component that follows the ridge out from its end."""
-    if len(np.unique(end.flank[:, end.column])) < 3 * end.flank.shape[1]:
-        return mixture
-    u = mixture.warp.forward(end.flank)[0]
-    along = end.flank[:, end.column] - end.flank[:, end.column].mean()
-    step = along @ (u - u.mean(axis=0)) / (along @ along) * along[3]
-    mean, factor = (
-        u.mean(axis=0) + 1.2 * step,
-        lower_factor(np.c_[covariance_factor(u), 0.6 * step]),
-    )
-    return mixture.joined(
-        replace(mixture, weights=np.ones(1), means=mean[None], factors=factor[None]), 0.015
-    )
+    """With a long and a short component that follow the ridge out from its end."""
+    for points in (end.flank, end.flank[: len(end.flank) // 4]):
+        if len(np.unique(points[:, end.column])) < 3 * points.shape[1]:
+            continue
+        u = mixture.warp.forward(points)[0]
+        along = points[:, end.column] - points[:, end.column].mean()
+        step = along @ (u - u.mean(axis=0)) / (along @ along) * along[1]
+        mean = u.mean(axis=0) + 1.8 * step
+        factor = lower_factor(np.c_[covariance_factor(u), 0.7 * step])
+        probe = replace(mixture, weights=np.ones(1), means=mean[None], factors=factor[None])
+        mixture = mixture.joined(probe, _PROBE_SHARE)
+    return mixture
 
 
 def has_spread(new: Cloud, old: Cloud, expected: bool) -> bool:

@@ -49,7 +49,7 @@ def remembered(
     cloud, d = fresh, fresh.x.shape[1]
     if not drifting:
         # Importance weights resolve regions of little mass, which walkers seldom visit.
-        if trials and (weighed := _importance_sample(trials, beta)).ess > 0.6 * fresh.ess:
+        if trials and (weighed := importance_sample(trials, beta)).ess > 0.6 * fresh.ess:
             cloud = weighed
         if memory.cloud:
             cloud = cloud.joined(memory.cloud, trust=0.8)
@@ -72,7 +72,7 @@ def counted(
     return replace(memory, spent=spent, renewal=renewal, probes=memory.probes + probing)
 
 
-def _importance_sample(trials: Trials, beta: float) -> Cloud:
+def importance_sample(trials: Trials, beta: float) -> Cloud:
     possible = np.isfinite(trials.log_likelihood)
     log_likelihood = trials.log_likelihood[possible]
     weights = normalised(beta * log_likelihood + (trials.log_prior - trials.log_source)[possible])
@@ -139,6 +139,6 @@ def patched(
         nearest = mixture.shares(squared_norms(mixture.whiten(u)))[0].argmax(axis=0)
         mixture = mixture.joined(replace(mixture.select(nearest), means=u), share=0.01)
         deep = deep[log_target[deep] - mixture.log_density(x[deep]) > limit]
-    for end in ends[: max(0, MAX_COMPONENTS - len(mixture))]:
+    for end in ends if len(mixture) < 1.5 * MAX_COMPONENTS else ():
         mixture = reaching(mixture, end)
     return mixture

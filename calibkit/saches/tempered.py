@@ -147,7 +147,11 @@ class Tempered:
         ends = open_ends(memory.cloud, log_target, self.space.scaled_bounds)
         if settling:
             known = state.memory.cloud
-            spreading = known is not None and has_spread(fresh, known, bool(ends))
+            # Walkers are slow to fill a new region; importance weights show its mass at once.
+            seen = [fresh, learning.importance_sample(trials, 1.0)] if ends and trials else [fresh]
+            spreading = known is not None and any(
+                has_spread(new, known, bool(ends)) for new in seen
+            )
             memory = learning.counted(
                 memory, trace, blend.rate(pool), drifting, spreading, bool(ends)
             )
@@ -159,6 +163,7 @@ class Tempered:
         ready = ready and (not ends or memory.probes >= _PROBES)
         if not (ready and fitting):
             modes = state.survey.modes if beta == 1 and not state.memory.spent else ()
+            ends = [] if ready else ends
             patch = partial(
                 learning.patched, cloud=fresh, beta=beta, modes=modes, ends=ends, space=self.space
             )
