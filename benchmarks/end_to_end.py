@@ -79,7 +79,9 @@ def with_glue(seed):
         candidates[np.argsort(log_density(candidates))[-32:]],
         random_state=np.random.RandomState(seed).get_state(),
     )
-    sampler = emcee.EnsembleSampler(32, d + 2, log_density, emcee.moves.DEMove(), vectorize=True)
+    sampler = emcee.EnsembleSampler(
+        32, d + 2, log_density, moves=emcee.moves.DEMove(), vectorize=True
+    )
     ess = 0
     while ess < 1000 and sampler.iteration < 20_000:
         state = sampler.run_mcmc(state, 200)
