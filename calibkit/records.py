@@ -52,6 +52,8 @@ def fingerprint(*inputs: Any) -> str:
             digest.update(f"[{len(node)}".encode())
             for item in map(list, sorted(node.items())) if isinstance(node, dict) else node:
                 add(item)
+        elif isinstance(node, np.generic):
+            add(node.item())  # as it comes back from a stage file
         else:
             digest.update(f"{node!r},".encode())
 

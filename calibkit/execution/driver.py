@@ -24,6 +24,7 @@ from calibkit.execution.workers import Workers
 from calibkit.parameters import ParameterSpace
 from calibkit.records import fingerprint
 from calibkit.saches.sampler import Sampler, Work
+from calibkit.saches.settings import STOPPING
 from calibkit.sampling import read_options
 from calibkit.seeds import resolve_seed
 from calibkit.simulators.pickling import hash_callable
@@ -60,7 +61,8 @@ def drive(
     header: dict[str, Any] = {"seed": seed}
     if files:
         starts = start if start is None else space.as_points(start)
-        inputs = (repr(space), space.bounds, settings.model_dump(), seed, vectorized, starts)
+        fixed = settings.model_dump(exclude=STOPPING)
+        inputs = (repr(space), space.bounds, fixed, seed, vectorized, starts)
         header["inputs"] = fingerprint(*inputs, filter is None)
         header["likelihood"] = identity or _hash_if_possible(log_likelihood)
     build = partial(Sampler, space, settings, seed, vectorized=vectorized, start=start)

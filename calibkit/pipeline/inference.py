@@ -9,6 +9,7 @@ from calibkit.pipeline.job import Job
 from calibkit.pipeline.matching import SimulatorLikelihood
 from calibkit.pipeline.sources import Simulation
 from calibkit.posterior import LogLikelihood
+from calibkit.saches.settings import STOPPING
 
 _VGOPT_BUDGET = 500
 _SURROGATE_ESS = 2000
@@ -17,11 +18,15 @@ _SURROGATE_ESS = 2000
 
 def draw_posterior(job: Job, on_surrogate: LogLikelihood | None, *inputs: Any) -> Draws:
     """`inputs` are whatever `on_surrogate` was made from."""
-    key = job.key(job.method.sampler.model_dump(exclude_unset=True), *inputs)
-    draw = _by_vgopt if job.method.sampler.method == "vgopt" else partial(_by_mcmc, key=key)
-    draws = job.stages.cached("draws", Draws, key, lambda: draw(job, on_surrogate))
+    settings = job.method.sampler
+    key = job.key(settings.model_dump(exclude=STOPPING, exclude_unset=True), *inputs)
+    stopping = settings.model_dump(include=STOPPING, exclude_unset=True)
+    draw = _by_vgopt if settings.method == "vgopt" else partial(_by_mcmc, key=key)
+    draws = job.stages.cached(
+        "draws", Draws, job.key(key, stopping), lambda: draw(job, on_surrogate)
+    )
     # A checkpoint on the simulator stays: it holds runs that were paid for.
-    if job.stages.folder and on_surrogate and not job.method.sampler.exact:
+    if job.stages.folder and on_surrogate and not settings.exact:
         for spent in job.stages.folder.glob(f"{_checkpoint_name(key)}*"):
             spent.unlink()
     return draws

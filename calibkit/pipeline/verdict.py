@@ -111,7 +111,7 @@ def _sampling(job: Job, result: Calibration, refinement: Refinement | None) -> F
     else:
         yield Finding(
             f"The sampler did not converge. {' '.join(draws.reasons)}",
-            "Raise max_evaluations under [sampler] and repeat, which starts the sampling anew.",
+            "Raise max_evaluations under [sampler] and repeat.",
         )
 
 

@@ -48,6 +48,9 @@ class Classic:
         steps = min(_SHORTEST_EPOCH, settings.warmup_steps or _SHORTEST_EPOCH)
         return State(phase, Walkers.unplaced(x), steps, tuning=tuning)
 
+    def can_take_over(self, state: State, budget: int) -> bool:
+        return len(state.walkers.x) == self.n_chains
+
     def plan(self, state: State) -> Plan:
         assert state.tuning is not None
         tuning = state.tuning

@@ -56,8 +56,9 @@ class Exact:
             kept=None,
             filter_level=float(np.median(values - state.pool.mixtures[0].log_density(x))),
         )
-        points = [rng.choice(x, self.direct.n_walkers), self._edges(state, rng), self._peaks(state)]
-        return replace(state, walkers=Walkers.unplaced(np.concatenate(points)))
+        n = self.direct.n_walkers
+        points = [rng.choice(x, n), self._edges(state, rng), self._peaks(state)]
+        return replace(state, walkers=Walkers.unplaced(np.concatenate(points)), n_on_trial=n)
 
     def _edges(self, state: State, rng: np.random.Generator) -> Floats:
         """The points nearest to the filter's posterior at which it claims that there is nothing."""
@@ -71,6 +72,11 @@ class Exact:
         """The filter's modes, of which it may underrate some."""
         assert state.survey is not None
         return np.reshape([mode.x for mode in state.survey.modes], (-1, len(self.space)))
+
+    def can_take_over(self, state: State, budget: int) -> bool:
+        if state.filter_level is None:
+            return self.direct.can_take_over(state, budget)
+        return True
 
     def plan(self, state: State) -> Plan:
         if state.filter_level is None:
@@ -98,7 +104,7 @@ class Exact:
     def _judged(self, state: State, trace: Trace, rng: np.random.Generator) -> State:
         """Choose how to go on from the filter's errors at the first walkers."""
         assert state.survey is not None and state.filter_level is not None
-        n, modes = self.direct.n_walkers, state.survey.modes
+        n, modes = state.n_on_trial, state.survey.modes
         x, values = trace.candidates[1], trace.log_likelihood[1]
         possible = np.flatnonzero(np.isfinite(values[:n]))
         if len(possible) < n / 2:

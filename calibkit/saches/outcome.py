@@ -12,7 +12,16 @@ from calibkit.saches import production
 from calibkit.saches.block import Trace
 from calibkit.saches.ledger import Ledger
 from calibkit.saches.settings import SamplerSettings
-from calibkit.saches.state import State
+from calibkit.saches.state import Phase, State
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Where a finished run would go on, given a larger budget or target."""
+
+    phase: Phase
+    row: int
+    """The ledger's first row that belongs to the next epoch."""
 
 
 @dataclass
@@ -22,6 +31,8 @@ class Run:
     state: State
     ledger: Ledger
     nonfinite_points: Floats
+    budget: int
+    halt: Halt | None = None
     n_nonfinite: int = 0
     idle_epochs: int = 0
     unrepeatable: float = 0.0

@@ -57,12 +57,14 @@ def extended(
     # With four or more draws held for each effective one, thinning loses little.
     most = 8 * max(wanted_ess(settings.target_ess, n_walkers), 1000) // n_walkers
     kept = diagnosed(keep(kept, trace, settings.n_steps or most), space, n_chains)
+    return kept, steps_left(kept, settings)
+
+
+def steps_left(kept: Kept, settings: SamplerSettings) -> int:
     if settings.n_steps:
-        return kept, settings.n_steps - kept.steps
+        return settings.n_steps - kept.steps
     growth = shortfall(kept, settings.target_ess)
-    return kept, (growth > 1) * math.ceil(
-        kept.steps * min(max(0.9 * (growth - 1) + 0.015, 0.02), 1.2)
-    )
+    return (growth > 1) * math.ceil(kept.steps * min(max(0.9 * (growth - 1) + 0.015, 0.02), 1.2))
 
 
 def as_chains(by_walker: Floats, n_chains: int) -> Floats:

@@ -16,13 +16,13 @@ from calibkit.errors import InputError
 from calibkit.parameters import ParameterSpace
 from calibkit.progress import report_progress
 from calibkit.records import from_tree, to_tree
-from calibkit.saches import audit
+from calibkit.saches import audit, production
 from calibkit.saches.block import Block, Walkers, steps_in
 from calibkit.saches.classic import Classic
 from calibkit.saches.evaluation import evaluate, log_prior
 from calibkit.saches.exact import Exact
 from calibkit.saches.ledger import Ledger
-from calibkit.saches.outcome import Run, as_draws, unfinished
+from calibkit.saches.outcome import Halt, Run, as_draws, unfinished
 from calibkit.saches.settings import SamplerSettings
 from calibkit.saches.state import Method, State
 from calibkit.saches.tempered import Tempered
@@ -65,13 +65,14 @@ class Sampler:
         d = len(space)
         self._budget = settings.budget(d)
         self._method = _method(space, settings, seed, start, filter)
-        if checkpoint is None:
+        run = None if checkpoint is None else self._restored(checkpoint)
+        if run is None:
             state = self._affordable(self._method.begin(stream(seed, "begin")))
-            self._run = Run(state, Ledger.empty(d), np.empty((0, d)))
-        else:
-            self._run = from_tree(Run, copy.deepcopy(checkpoint))
-            self._run.ledger.recall()
-        if not self._stopped:
+            run = Run(state, Ledger.empty(d), np.empty((0, d)), self._budget)
+        self._run = run
+        if run.halt:
+            self._go_on(run.halt)
+        elif not self._stopped:
             self._open_epoch(0)
 
     @property
@@ -124,6 +125,26 @@ class Sampler:
         if not self.done:
             raise RuntimeError("the sampler has no result until it is done")
         return as_draws(self._run, self._space, self._settings, self._method.n_chains, self._seed)
+
+    def _restored(self, checkpoint: Mapping[str, Any]) -> Run | None:
+        run: Run = from_tree(Run, copy.deepcopy(checkpoint))
+        if run.budget != self._budget and not self._method.can_take_over(run.state, run.budget):
+            logger.warning("The earlier budget was too small to build on, so sampling starts anew")
+            return None
+        run.ledger.recall()
+        run.budget = self._budget
+        return run
+
+    def _go_on(self, halt: Halt) -> None:
+        """Take a finished run further, if its target or its budget now calls for that."""
+        state = replace(self._run.state, phase=halt.phase)
+        if state.kept and state.kept.warmed_up:
+            state = replace(state, steps=production.steps_left(state.kept, self._settings))
+        else:
+            state = replace(state, kept=None)
+        if (state := self._affordable(state)).phase != "done":
+            self._run.state, self._run.halt = state, None
+            self._open_epoch(halt.row)
 
     def _open_epoch(self, first_row: int) -> None:
         """Lay out the ledger as the steps, the audit and the work sent ahead; start the block."""
@@ -190,10 +211,13 @@ class Sampler:
         state = self._method.adapt(before, trace, stream(self._seed, "adapt", before.epoch))
         # Proposals outside the prior cost nothing, so the budget would not end a run of only those.
         run.idle_epochs = run.idle_epochs + 1 if before.spent - run.state.spent <= audit.ROWS else 0
-        phase = state.phase if run.idle_epochs < _MOST_IDLE_EPOCHS else "done"
+        idle = run.idle_epochs >= _MOST_IDLE_EPOCHS
+        phase = "done" if idle else state.phase
         state = self._affordable(replace(state, phase=phase, epoch=before.epoch + 1))
-        if state.phase == "done" and state.kept is None:
-            state = replace(state, kept=unfinished(trace, self._space, self._method.n_chains))
+        if state.phase == "done":
+            run.halt = Halt("production" if state.kept and not idle else phase, self._ahead_row)
+            kept = state.kept or unfinished(trace, self._space, self._method.n_chains)
+            state = replace(state, kept=kept)
         run.state = state
         if state.kept is not None and state.kept.ess is not None:
             target = self._settings.target_ess

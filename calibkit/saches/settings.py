@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from calibkit.settings import Section
 
+STOPPING = {"target_ess", "max_evaluations"}
+"""The options that may change between a checkpoint and its continuation."""
 _CLASSIC_ONLY = ("dream", "communicate", "respawn", "warmup_steps", "n_steps", "keep_warmup")
 
 

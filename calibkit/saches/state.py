@@ -84,6 +84,8 @@ class State:
     warmup: Kept | None = None
     filter_level: float | None = None
     """In exact mode, the log normalising constant of the filter's posterior, while it is used."""
+    n_on_trial: int = 0
+    """How many of the points that first test the filter are draws from its posterior."""
     faults: tuple[str, ...] = ()
 
 
@@ -104,3 +106,7 @@ class Method(Protocol):
     def plan(self, state: State) -> Plan: ...
 
     def adapt(self, state: State, trace: Trace, rng: np.random.Generator) -> State: ...
+
+    def can_take_over(self, state: State, budget: int) -> bool:
+        """Whether a state that was reached under another budget is sound to go on from."""
+        ...

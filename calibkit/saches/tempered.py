@@ -35,6 +35,8 @@ _DRIFT = 3.3
 _RENEWAL = 2.0
 """How many times over the walkers must forget where they were, after the last drift."""
 _PROBES = 3
+_FEWEST_STEPS = 24
+"""A small budget gets so few walkers that each can take this many steps."""
 _GOOD_ENOUGH = 0.88
 """The acceptance of jumps above which a refit would add more noise than it removes."""
 
@@ -47,16 +49,22 @@ class Tempered:
         self.budget = settings.budget(len(space))
         self.opening = Opening(space, settings, seed, start)
         self.n_chains = settings.n_chains or 4
-        self.n_explorers = self._walkers(max(min(64 * len(space), 256), 4 * len(space)))
+        self._ample = max(min(64 * len(space), 256), 4 * len(space))
+        self.n_explorers = self._walkers(self._ample)
         self.n_learners = self._walkers(max(64, 4 * len(space)))
         self.n_walkers = self._walkers(min(max(settings.target_ess // 32, 32), 256))
 
     def _walkers(self, usual: int) -> int:
-        n = min(max(self.settings.n_walkers or 0, usual), self.budget / 24)
+        n = min(max(self.settings.n_walkers or 0, usual), self.budget / _FEWEST_STEPS)
         return self.n_chains * math.ceil(n / self.n_chains)
 
     def begin(self, rng: np.random.Generator) -> State:
         return self.opening.begin()
+
+    def can_take_over(self, state: State, budget: int) -> bool:
+        # A search by too few walkers may have lost a mode, which no later epoch would find.
+        least = budget if state.pool else min(budget, self.budget)
+        return least >= _FEWEST_STEPS * self._ample
 
     def plan(self, state: State) -> Plan:
         source = self._scouting(state)
@@ -226,7 +234,7 @@ class Tempered:
     def produced(self, state: State, trace: Trace, rng: np.random.Generator) -> State:
         """Keep the draws; or, if the mixture has turned out to have holes, learn from them."""
         assert state.pool is not None and state.memory is not None
-        target, n = self.settings.target_ess, self.n_walkers
+        target, n = self.settings.target_ess, len(state.walkers.x)
         kept, steps = production.extended(
             state.kept, trace, self.space, self.n_chains, self.settings
         )

@@ -26,7 +26,7 @@ tables = st.dictionaries(
     arrays.arrays(st.sampled_from([float, int, bool]), arrays.array_shapes(min_side=0, max_side=3)),
     max_size=3,
 )
-leaves = st.builds(Record, st.text(), st.floats(), tables)
+leaves = st.builds(Record, st.text(), st.floats().map(np.float64), tables)
 records = st.builds(
     Record, st.text(), st.floats(), tables, st.tuples(leaves, leaves), st.none() | leaves
 )

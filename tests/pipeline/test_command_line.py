@@ -58,6 +58,16 @@ def test_resuming_repeats_no_run_and_gives_the_same_draws(tmp_path):
     assert error_in_sds(whole.draws.pooled) < 0.15
 
 
+def test_raising_the_sampler_budget_repeats_no_run(tmp_path):
+    exact = STUDY + "[sampler]\nexact = true\nmax_evaluations = "
+    assert run(write_study(tmp_path, exact + "800")) == 3
+    first = len(calls(tmp_path))
+    assert run(write_study(tmp_path, exact + "5000")) == 0
+    result = ck.load_calibration(tmp_path / "out")
+    assert first < len(calls(tmp_path)) == result.n_runs
+    assert error_in_sds(result.draws.pooled) < 0.15
+
+
 def test_other_noise_reuses_the_runs_and_another_model_does_not(tmp_path):
     study = write_study(tmp_path)
     assert run(study, "--until", "predict") == 0

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from benchmarks.sampler_targets import STANDARD
 from calibkit import ParameterSpace
 from calibkit.saches.sampler import Sampler
 from calibkit.saches.settings import SamplerSettings
 from calibkit_surrogates.hdf5 import read_tree, write_tree
+from tests.sampler.checks import assert_right, run
 
 SPACE = ParameterSpace({"a": (-2, 3), "b": (-2, 3)})
 
@@ -88,3 +90,51 @@ def test_a_stored_density_that_no_longer_matches_its_point_is_restored():
     sampler.run(banana)
     assert "was corrupt" in sampler.result().faults[0]
     assert_same_as_serial(sampler, "auto", extra_evaluations=True)
+
+
+def continued(target, first, then, cheap=None):
+    """The draws of a run and of its continuation, and the evaluations that the second made."""
+    made, results, checkpoint = [], [], None
+    for options in (first, then):
+        settings = SamplerSettings(**options)
+        sampler = Sampler(
+            target.space, settings, 1, vectorized=True, filter=cheap, checkpoint=checkpoint
+        )
+        made.clear()
+        sampler.run(lambda x: made.append(len(x)) or target.log_likelihood(x))
+        results.append(sampler.result())
+        checkpoint = sampler.checkpoint()
+    return *results, sum(made)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "then", "filtered"),
+    [
+        ("rosen5", {"max_evaluations": 7000}, {}, False),
+        ("rosen2", {"max_evaluations": 12_000, "target_ess": 10**4}, {"target_ess": 10**4}, False),
+        ("rosen2", {"target_ess": 200}, {"target_ess": 5000}, False),
+        ("gauss2", {"method": "classic", "max_evaluations": 3000}, {"method": "classic"}, False),
+        ("rosen2", {"max_evaluations": 400}, {}, True),
+        ("rosen2", {"target_ess": 300}, {"target_ess": 3000}, True),
+    ],
+)
+def test_a_larger_budget_or_target_builds_on_the_evaluations_made(name, first, then, filtered):
+    target = STANDARD[name]
+    cheap = (lambda x: 0.9 * target.log_likelihood(x)) if filtered else None
+    before, after, made = continued(target, first, then, cheap)
+    assert before.converged == ("max_evaluations" not in first)
+    assert after.n_evaluations == before.n_evaluations + made > before.n_evaluations
+    assert_right(target, after, then.get("target_ess", 1000))
+
+
+@pytest.mark.parametrize("then", [{}, {"target_ess": 300}, {"max_evaluations": 10**5}])
+def test_a_run_that_has_enough_draws_takes_no_more(then):
+    before, after, made = continued(STANDARD["rosen2"], {}, then)
+    assert made == 0 and after.converged
+    assert np.array_equal(before.values, after.values)
+
+
+def test_a_search_that_was_starved_is_not_built_on():
+    target = STANDARD["bimodal10"]
+    _, after, _ = continued(target, {"max_evaluations": 600}, {})
+    assert np.array_equal(after.values, run(target).values)
