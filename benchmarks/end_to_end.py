@@ -1,7 +1,8 @@
 """The flux-tower twin beside the same job glued from GPy, scikit-learn and emcee.
 
-`python -m benchmarks.end_to_end`. Both sides get the same model, data, priors and error model, and
-stop at 1,000 effective draws. The reference samples the simulator itself.
+`python -m benchmarks.end_to_end`. Both sides get the same model, data, priors and error model.
+The glue stops at 1,000 effective draws, and calibkit at its default of 2,000. The reference samples
+the simulator itself.
 """
 
 import argparse

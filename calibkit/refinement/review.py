@@ -8,14 +8,15 @@ from calibkit.arrays import Floats
 from calibkit.posterior import LogLikelihood, Region
 from calibkit.refinement import error
 from calibkit.refinement.failures import Failures, failures_in_bulk, runnable_region
+from calibkit.refinement.pilot import Pilot
 from calibkit.refinement.ranking import Ranking
 from calibkit.refinement.stand_in import StandIn
 from calibkit.results import SurrogateCheck
-from calibkit.sampling import sample
 from calibkit.seeds import child_seed, stream
 
-_PILOT_ESS = 400
 _PROBES = 500
+_FAR_OFF = 3.0
+"""Past this many tolerances, the error is plain from a rough sample, which also finds the batch."""
 _CAUTION = 3.0
 """How many times larger than estimated the error is taken to be in the search for missed mass."""
 
@@ -54,20 +55,24 @@ def review_stand_in(
     problem = ranking.problem
     stand_in = replace(stand_in, residual_scale=stand_in.residual_scale / distrust)
     likelihood = surrogate_likelihood(ranking, stand_in, screen)
-    draws = _pilot(likelihood, child_seed(seed, "pilot"))
-    probes = _thinned(draws)
-    x, thetas = problem.split(probes)
+    pilot = Pilot(likelihood, child_seed(seed, "pilot"))
+    modes = error.error_modes(ranking, stand_in)
+    for draw in (pilot.rough, pilot.converged):
+        probes = _thinned(draws := draw())
+        x, thetas = problem.split(probes)
+        field = error.error_field(stand_in, x)
+        shift = error.possible_shift(likelihood, probes, field, modes, stream(seed, "shift"))
+        if shift > _FAR_OFF * tolerance:
+            break
     theta = np.median(thetas, axis=0)
     at_theta = np.column_stack([x, np.tile(theta, (len(x), 1))])
     floor = float(np.quantile(LogLikelihood(problem, stand_in.predict)(at_theta), 0.02)) - 1
-    field, modes = error.error_field(stand_in, x), error.error_modes(ranking, stand_in)
-    shift = error.possible_shift(likelihood, probes, field, modes, stream(seed, "shift"))
 
     if shift < 2 * tolerance:
         # Reweighting sees only where the draws are. A tail or mode that the surrogate wrongly
         # rules out shows up once its error is taken to be larger.
         cautious = replace(likelihood, model_error=error.model_error(ranking, stand_in, _CAUTION))
-        probes = _thinned(_pilot(cautious, child_seed(seed, "cautious")))
+        probes = _thinned(Pilot(cautious, child_seed(seed, "cautious")).converged())
         scaled = problem.joint_space.to_scaled(probes)
         shift = max(shift, error.reweighting_shift(scaled, likelihood(probes) - cautious(probes)))
         x, _ = problem.split(probes)
@@ -82,14 +87,6 @@ def review_stand_in(
         np.sqrt(stand_in.error_scale(batch) ** 2 + stand_in.jitter),
     )
     return Review(draws, shift, floor, theta, check, fails, batch, forecast, sd, modes)
-
-
-def _pilot(likelihood: LogLikelihood, seed: int) -> Floats:
-    space = likelihood.problem.joint_space
-    budget = 30_000 + 8_000 * len(space)
-    return sample(
-        likelihood, space, vectorized=True, target_ess=_PILOT_ESS, max_evaluations=budget, seed=seed
-    ).pooled
 
 
 def _thinned(draws: Floats) -> Floats:

@@ -28,7 +28,12 @@ class _Fit:
 
 
 def fit_mixture(
-    cloud: Cloud, last: Mixture, acceptance: float, bounds: Floats, rng: np.random.Generator
+    cloud: Cloud,
+    last: Mixture,
+    acceptance: float,
+    bounds: Floats,
+    rng: np.random.Generator,
+    grow: bool = True,
 ) -> Mixture:
     """The lower the `acceptance` of the last mixture's proposals, the heavier the tails."""
     some = cloud.thinned(1000, rng)
@@ -42,15 +47,18 @@ def fit_mixture(
         warps = [best] if last.warp.straightens else [plain, best]
     # Tails this heavy cost far less acceptance than the misfit does, and keep holes shallow.
     most_dof = max(8, 0.6 * cloud.x.shape[1] / max(1 - acceptance, 0.05))
-    fits = [_fit(cloud, last.rewarped(warp, bounds), most_dof, rng) for warp in warps]
+    fits = [_fit(cloud, last.rewarped(warp, bounds), most_dof, rng, grow) for warp in warps]
     return max(fits, key=lambda fit: _score(fit, cloud)) if len(fits) > 1 else fits[0]
 
 
-def _fit(cloud: Cloud, start: Mixture, most_dof: float, rng: np.random.Generator) -> Mixture:
+def _fit(
+    cloud: Cloud, start: Mixture, most_dof: float, rng: np.random.Generator, grow: bool
+) -> Mixture:
     cloud = replace(cloud, x=start.warp.forward(cloud.x)[0])
     fit = _em(cloud, start, None, 3)
     dof = min(_tail_dof(fit, cloud), most_dof)
-    fit = _split(cloud, _unite(cloud, _merge(cloud, fit)), rng)
+    fit = _unite(cloud, _merge(cloud, fit))
+    fit = _split(cloud, fit, rng) if grow else fit
     # A lone component shrinks towards the last fit, not towards a fit of the same points.
     shape = start if len(fit.mixture) == len(start) == 1 else fit.mixture
     return _em(cloud, replace(shape, dof=dof), fit.shares, 3).mixture

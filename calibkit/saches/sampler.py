@@ -47,6 +47,7 @@ class Sampler:
     """Hands out points and takes back their log-likelihoods, in any order.
 
     The draws depend on the seed alone: not on how the work is divided, nor on when results come.
+    A `hasty` sampler takes less trouble over its proposals, which suits a short, cheap run.
     """
 
     def __init__(
@@ -59,12 +60,13 @@ class Sampler:
         start: ArrayLike | None = None,
         filter: Callable[[Floats], Floats] | None = None,
         checkpoint: Mapping[str, Any] | None = None,
+        hasty: bool = False,
     ) -> None:
         self._space, self._settings, self._seed = space, settings, seed
         self._vectorized = vectorized
         d = len(space)
         self._budget = settings.budget(d)
-        self._method = _method(space, settings, seed, start, filter)
+        self._method = _method(space, settings, seed, start, filter, hasty)
         run = None if checkpoint is None else self._restored(checkpoint)
         if run is None:
             state = self._affordable(self._method.begin(stream(seed, "begin")))
@@ -112,9 +114,13 @@ class Sampler:
             raise InputError(f"got {values.shape} log-likelihoods for {ids.shape} ids")
         self._run.ledger.tell(ids, values)
 
-    def run(self, log_likelihood: Callable[[Floats], Any]) -> None:
-        """Do all the work in this process."""
-        while (work := self.ask(self._settings.batch_size)) is not None:
+    def run(
+        self,
+        log_likelihood: Callable[[Floats], Any],
+        until: Callable[[State], bool] = lambda _: False,
+    ) -> None:
+        """Do the work in this process, to the end or `until` a state; another call goes on."""
+        while not until(self.state) and (work := self.ask(self._settings.batch_size)) is not None:
             self.tell(work.ids, evaluate(log_likelihood, work.points, self._vectorized))
 
     def checkpoint(self) -> dict[str, Any]:
@@ -242,8 +248,9 @@ def _method(
     seed: int,
     start: ArrayLike | None,
     filter: Callable[[Floats], Floats] | None,
+    hasty: bool,
 ) -> Method:
-    kind = Classic if settings.method == "classic" else Tempered
+    kind = Classic if settings.method == "classic" else partial(Tempered, hasty=hasty)
     method = kind(space, settings, seed, _scaled_start(start, space))
     if filter is None:
         return method

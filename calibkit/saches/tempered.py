@@ -37,15 +37,22 @@ _RENEWAL = 2.0
 _PROBES = 3
 _FEWEST_STEPS = 24
 """A small budget gets so few walkers that each can take this many steps."""
+_HASTY_ACCEPTANCE = 0.35
+"""The acceptance of jumps above which a hasty run neither grows nor polishes its mixture."""
 _GOOD_ENOUGH = 0.88
 """The acceptance of jumps above which a refit would add more noise than it removes."""
 
 
 class Tempered:
     def __init__(
-        self, space: ParameterSpace, settings: SamplerSettings, seed: int, start: Floats | None
+        self,
+        space: ParameterSpace,
+        settings: SamplerSettings,
+        seed: int,
+        start: Floats | None,
+        hasty: bool = False,
     ) -> None:
-        self.space, self.settings, self.seed = space, settings, seed
+        self.space, self.settings, self.seed, self.hasty = space, settings, seed, hasty
         self.budget = settings.budget(len(space))
         self.opening = Opening(space, settings, seed, start)
         self.n_chains = settings.n_chains or 4
@@ -197,12 +204,14 @@ class Tempered:
         rng: np.random.Generator,
     ) -> Mixture:
         assert memory.cloud is not None
-        last, bounds = pool.mixtures[0], self.space.scaled_bounds
+        last, bounds, acceptance = pool.mixtures[0], self.space.scaled_bounds, pool.rates["jump"]
+        content = self.hasty and acceptance > _HASTY_ACCEPTANCE
         # A ridge thinner than rounding can defeat the fit. Any mixture leaves the draws valid.
         with contextlib.suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-            mixture = fit_mixture(memory.cloud, last, pool.rates["jump"], bounds, rng)
-            if settling and memory.trials and (tuned := polish(mixture, memory.trials)).finite:
-                mixture = tuned
+            mixture = fit_mixture(memory.cloud, last, acceptance, bounds, rng, grow=not content)
+            if settling and memory.trials and not content:
+                tuned = polish(mixture, memory.trials)
+                mixture = tuned if tuned.finite else mixture
             if (mixture := patch(mixture)).finite:
                 return mixture
         return last
