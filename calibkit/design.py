@@ -5,14 +5,14 @@ from numpy.typing import ArrayLike
 
 from calibkit.arrays import Floats
 from calibkit.errors import InputError
-from calibkit.parameters import ParameterSpace
+from calibkit.parameters import ParameterSpace, SpaceLike
 from calibkit.seeds import resolve_seed, stream
 
 METHODS = {"sobol": "scrambled Sobol", "halton": "scrambled Halton", "lhs": "Latin hypercube"}
 
 
 def qmc_design(
-    space: ParameterSpace,
+    space: SpaceLike,
     n: int,
     *,
     method: str = "sobol",
@@ -30,6 +30,7 @@ def qmc_design(
         Points already run, which stay as the first rows. With the same seed, Sobol and Halton
         continue their sequence; a Latin hypercube fills the strata that are still empty.
     """
+    space = ParameterSpace.of(space)
     first = np.empty((0, len(space))) if existing is None else space.as_points(existing)
     if not isinstance(n, int | np.integer) or n < max(1, len(first)):
         raise InputError(f"a design needs a whole number of runs, {max(1, len(first))} or more")

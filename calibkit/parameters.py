@@ -60,6 +60,8 @@ class ParameterSpace:
     """
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
+        if not isinstance(parameters, Mapping):
+            raise InputError('give the parameters by name, as in {"a": (0, 1), "b": (5, 9)}')
         self.parameters: dict[str, Parameter] = {}
         self.fixed: dict[str, float] = {}
         names, labels, units, priors, defaults = [], [], [], [], []
@@ -97,6 +99,11 @@ class ParameterSpace:
         self._logs = np.flatnonzero([prior.log for prior in priors])
         self._curved = [j for j, prior in enumerate(priors) if prior.shape != "uniform"]
         self.scaled_bounds: Floats = self.to_scaled(self.bounds)
+
+    @classmethod
+    def of(cls, given: "SpaceLike") -> "ParameterSpace":
+        """A space as it is, or one made from a mapping."""
+        return given if isinstance(given, ParameterSpace) else cls(given)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -178,3 +185,6 @@ class ParameterSpace:
         for j in self._curved:
             log_density[inside] += self.priors[j].log_density_scaled(scaled[inside, j])
         return log_density
+
+
+SpaceLike = ParameterSpace | Mapping[str, Any]

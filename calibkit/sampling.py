@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from calibkit.arrays import Floats
 from calibkit.draws import Draws
 from calibkit.errors import InputError
-from calibkit.parameters import ParameterSpace
+from calibkit.parameters import ParameterSpace, SpaceLike
 from calibkit.saches.evaluation import evaluate
 from calibkit.saches.sampler import Sampler
 from calibkit.saches.settings import SamplerSettings
@@ -20,7 +20,7 @@ __all__ = ["evaluate", "read_options", "sample"]
 
 def sample(
     log_likelihood: Callable[[Floats], Any],
-    space: ParameterSpace,
+    space: SpaceLike,
     *,
     vectorized: bool = False,
     start: ArrayLike | None = None,
@@ -51,7 +51,7 @@ def sample(
     Draws
         Check `converged`; `reasons` says why not.
     """
-    settings = read_options(options)
+    space, settings = ParameterSpace.of(space), read_options(options)
     sampler = Sampler(
         space, settings, resolve_seed(seed), vectorized=vectorized, start=start, filter=filter
     )

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from calibkit.arrays import Bools, Floats
 from calibkit.errors import InputError
-from calibkit.parameters import ParameterSpace
+from calibkit.parameters import ParameterSpace, SpaceLike
 from calibkit.results import ScreenSummary
 from calibkit.seeds import child_seed, resolve_seed, stream
 
@@ -63,7 +63,7 @@ class Support:
 
 
 def screen_support(
-    space: ParameterSpace,
+    space: SpaceLike,
     x: ArrayLike,
     y: ArrayLike,
     observed: ArrayLike,
@@ -89,6 +89,7 @@ def screen_support(
     from_prior
         The runs that set the RMSE threshold, where only some are a sample of the prior.
     """
+    space = ParameterSpace.of(space)
     points = space.as_points(x)
     rmse, n_observed = _rmse(points, y, observed)
     if not 0 < quantile <= 1:

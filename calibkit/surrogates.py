@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from calibkit.arrays import Floats, Model
 from calibkit.errors import InputError
-from calibkit.parameters import ParameterSpace
+from calibkit.parameters import ParameterSpace, SpaceLike
 from calibkit.progress import report_progress
 from calibkit.seeds import resolve_seed, stream
 from calibkit.surrogate_settings import SurrogateSettings
@@ -103,7 +103,7 @@ class Surrogate:
 
 @_input_errors()
 def fit_surrogate(
-    space: ParameterSpace,
+    space: SpaceLike,
     x: ArrayLike,
     y: ArrayLike,
     kind: str = "auto",
@@ -115,7 +115,7 @@ def fit_surrogate(
     `kind` is "pce", "gp", "gpy", or "auto" for the better of the first two. A row of NaN is a
     failed run, and any other NaN a missing output. `SurrogateSettings` lists the options.
     """
-    seed = resolve_seed(seed)
+    space, seed = ParameterSpace.of(space), resolve_seed(seed)
     checked = _check_options(kind, options)
     scaled, outputs = _check_runs(space, x, y)
     rng, progress = stream(seed, "surrogate"), partial(report_progress, "Fitting the surrogate")
@@ -123,19 +123,19 @@ def fit_surrogate(
     return Surrogate(space, emulator, seed)
 
 
-def load_surrogate(path: str | Path, space: ParameterSpace) -> Surrogate:
+def load_surrogate(path: str | Path, space: SpaceLike) -> Surrogate:
     """Open what `Surrogate.save` wrote. `space` is the one that it was fitted with."""
     try:
-        return Surrogate.from_tree(read_tree(Path(path)), space)
+        return Surrogate.from_tree(read_tree(Path(path)), ParameterSpace.of(space))
     except (OSError, KeyError) as error:
         raise InputError(f"{path} cannot be read as a saved surrogate ({error})") from None
 
 
 def sobol_indices(
-    model: Model, space: ParameterSpace, n_samples: int | None = None, seed: int | None = None
+    model: Model, space: SpaceLike, n_samples: int | None = None, seed: int | None = None
 ) -> SobolIndices:
     """Sampled Sobol indices of any cheap model (n, d) -> (n, m), under the prior."""
-    rng = stream(resolve_seed(seed), "sobol")
+    space, rng = ParameterSpace.of(space), stream(resolve_seed(seed), "sobol")
     return sampled_indices(lambda s: model(space.from_scaled(s)), _marginals(space), n_samples, rng)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from calibkit import sampling
 from calibkit.arrays import Floats
 from calibkit.draws import Draws
-from calibkit.parameters import ParameterSpace
+from calibkit.parameters import ParameterSpace, SpaceLike
 
 if TYPE_CHECKING:
     from calibkit.execution.workers import WorkerChoice
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def sample(
     log_likelihood: Callable[[Floats], Any],
-    space: ParameterSpace,
+    space: SpaceLike,
     *,
     workers: "WorkerChoice" = None,
     checkpoint: str | PathLike[str] | None = None,
@@ -49,6 +49,7 @@ def sample(
     Draws
         Check `converged`; `reasons` says why not.
     """
+    space = ParameterSpace.of(space)
     if workers is None and checkpoint is None and timeout is None:
         return sampling.sample(log_likelihood, space, **options)
 

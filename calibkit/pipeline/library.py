@@ -14,7 +14,7 @@ from calibkit.errors import InputError
 from calibkit.execution.workers import WorkerChoice
 from calibkit.noise.settings import NoiseSettings
 from calibkit.observations import as_outputs, observe_values
-from calibkit.parameters import ParameterSpace
+from calibkit.parameters import ParameterSpace, SpaceLike
 from calibkit.pipeline.calibration import calibrate_job
 from calibkit.pipeline.job import start_job
 from calibkit.pipeline.outputs import Result
@@ -39,7 +39,7 @@ _SHORTCUTS = {
 
 def calibrate(
     simulate: Callable[[Floats], Any] | tuple[ArrayLike, ArrayLike],
-    space: ParameterSpace | Mapping[str, Any],
+    space: SpaceLike,
     observed: ArrayLike,
     *,
     noise_sd: ArrayLike | None = None,
@@ -74,7 +74,7 @@ def calibrate(
         Tables of the study file, such as `screen={"quantile": 0.8}`, and the shortcuts `kind`,
         `runs`, `refine`, `max_runs`, `batch_size`, `target_ess` and `exact`.
     """
-    space = space if isinstance(space, ParameterSpace) else ParameterSpace(space)
+    space = ParameterSpace.of(space)
     method = validated(Method, {**_tables(settings), "seed": seed})
     table = {"model": noise} if isinstance(noise, str) else dict(noise or {})
     one_sd = noise_sd is not None and np.ndim(noise_sd) == 0

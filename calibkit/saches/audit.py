@@ -55,6 +55,14 @@ def audit(trace: Trace, ledger: Ledger, first_row: int) -> Finding | None:
             return None
         repeats.append(float(ledger.values[row]))
         # A failed repeat, NaN, is no evidence against the stored value.
-        if not TOLERANCE + 1e-6 * abs(stored) < abs(repeats[-1] - stored) or repeats[-1] == np.inf:
+        if not _tolerance(trace, stored) < abs(repeats[-1] - stored) or repeats[-1] == np.inf:
             return Finding(x, stored, ())
     return Finding(x, stored, tuple(repeats))
+
+
+def _tolerance(trace: Trace, stored: float) -> float:
+    """A batch rounds unlike a single call, which shows where the likelihood is very steep."""
+    held = trace.path(trace.log_likelihood)[-1]
+    held = held[held > -1e29]  # Lower values stand for -inf.
+    spread = np.ptp(np.quantile(held, [0.25, 0.75])) if held.size else 0.0
+    return TOLERANCE + 1e-6 * abs(stored) + 0.01 * float(spread)

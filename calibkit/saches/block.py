@@ -62,7 +62,10 @@ class Trace:
         variance = path[:: max(1, len(path) // 4)].var(axis=(0, 1))
         moved = np.diff(path, axis=0)
         squares = np.einsum("swd,swd->sd", moved, moved) / (2 * moved.shape[1])
-        return np.divide(squares, variance, out=np.ones_like(squares), where=variance > 0)
+        # The variance of a constant is rounding error, not zero.
+        varies = variance > 0
+        varies[0] &= np.ptp(log_likelihood) > 0
+        return np.divide(squares, variance, out=np.ones_like(squares), where=varies)
 
     def rows_of(self, move: str) -> Ints:
         return np.flatnonzero([False, *(name == move for name in self.moves)])

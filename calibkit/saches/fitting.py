@@ -92,6 +92,8 @@ def _em(cloud: Cloud, start: Mixture, shares: Floats | None, iterations: int) ->
         mass = shares * cloud.weights
         sizes = _sizes(mass, cloud)
         alive = (sizes > 2) | (mass.sum(axis=1) == mass.sum(axis=1).max())
+        if not alive.any():
+            raise np.linalg.LinAlgError("the points' distances have overflowed")
         if not alive.all():
             start = start.select(np.flatnonzero(alive))
             z, mass, sizes, distances = z[alive], mass[alive], sizes[alive], distances[alive]

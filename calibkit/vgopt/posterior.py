@@ -9,7 +9,7 @@ import numpy as np
 from calibkit.arrays import Floats
 from calibkit.draws import Draws
 from calibkit.errors import InputError
-from calibkit.parameters import ParameterSpace
+from calibkit.parameters import ParameterSpace, SpaceLike
 from calibkit.seeds import resolve_seed, stream
 from calibkit.vgopt.cells import ConstantCells, fit_splines, seeds_for_splines
 from calibkit.vgopt.cube import Cube
@@ -101,7 +101,7 @@ class VoronoiPosterior:
 
 def vgopt_posterior(
     log_likelihood: Callable[[Floats], Any],
-    space: ParameterSpace,
+    space: SpaceLike,
     budget: int = 500,
     vectorized: bool = False,
     seed: int | None = None,
@@ -124,6 +124,7 @@ def vgopt_posterior(
     batch_size
         Points are asked for in multiples of this, such as the number of workers.
     """
+    space = ParameterSpace.of(space)
     _check_settings(len(space), budget, cells, search, batch_size)
     seed = resolve_seed(seed)
     cube, rng = Cube(space), stream(seed, "vgopt")

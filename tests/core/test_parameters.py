@@ -76,3 +76,16 @@ def test_table_columns_are_taken_by_name():
 def test_bad_priors_name_the_parameter(given, words):
     with pytest.raises(ck.InputError, match=f"'depth'.*{words}"):
         ck.ParameterSpace({"depth": given})
+
+
+def test_every_stage_takes_a_plain_dict_as_the_space():
+    priors = {"a": (0, 1), "b": (2, 3)}
+    x = ck.qmc_design(priors, 16, seed=1)
+    assert (x == ck.qmc_design(ck.ParameterSpace(priors), 16, seed=1)).all()
+    assert ck.screen_support(priors, x, x, [0.5, 2.5], widen=False, seed=1).kept.sum() == 11
+    np.testing.assert_allclose(ck.fit_surrogate(priors, x, x, "pce").predict(x), x, atol=1e-6)
+    assert ck.sobol_indices(lambda x: x[:, :1], priors, seed=1).total[1] == 0
+    assert ck.sample(lambda x: -x @ x, priors, target_ess=100, seed=1).names == ("a", "b")
+    assert ck.vgopt_posterior(lambda x: -x @ x, priors, 50, seed=1).draws(99).names == ("a", "b")
+    with pytest.raises(ck.InputError, match="by name"):
+        ck.qmc_design([(0, 1), (2, 3)], 16)

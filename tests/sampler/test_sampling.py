@@ -119,3 +119,17 @@ def test_draws_can_be_stored(tmp_path):
 def test_bad_input_names_its_cause(log_likelihood, options, message):
     with pytest.raises(InputError, match=message):
         sample(log_likelihood, SQUARE, seed=1, **options)
+
+
+def test_a_flat_likelihood_costs_little_whatever_its_level():
+    draws = sample(lambda x: np.full(len(x), -1234.5678), SQUARE, vectorized=True, seed=1)
+    assert draws.converged and draws.n_evaluations < 20_000
+
+
+def test_rounding_in_a_very_steep_likelihood_is_not_taken_for_corruption():
+    def steep(x):
+        rounding = 1 + 1e-5 * (len(x) == 1)
+        return -rounding * (((x - 0.3) / 1e-6) ** 2).sum(axis=1)
+
+    draws = sample(steep, SQUARE, vectorized=True, seed=1)
+    assert draws.converged and not draws.faults
