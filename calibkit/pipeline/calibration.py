@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 def calibrate_job(job: Job, until: str = "predict") -> Result | None:
     """Run the stages up to `until`; None if that is before there is a result."""
     method = job.method
-    runs = refinement = stand_in = support = likelihood = None
+    runs = refinement = stand_in = support = likelihood = start = None
     if not method.raw:
         design = run_design(job)
         if until == "screen":
@@ -39,7 +39,7 @@ def calibrate_job(job: Job, until: str = "predict") -> Result | None:
         support = screen_runs(job, runs, refinement.review.draws)
         job.stages.save("screen", job.key(runs, method.screen.model_dump()), support.summary)
         ranking = rank_runs(job.problem, runs)
-        stand_in = stand_in_of(job, ranking, refinement.fit)
+        stand_in, start = stand_in_of(job, ranking, refinement.fit), ranking.best_points
         likelihood = surrogate_likelihood(ranking, stand_in, support.contains)
         if method.sampler.exact:
             # A filter that rules a region out would keep the simulator from it too.
@@ -48,7 +48,7 @@ def calibrate_job(job: Job, until: str = "predict") -> Result | None:
         return None
 
     logger.info("Sampling the posterior")
-    draws = draw_posterior(job, likelihood, runs, refinement, method.screen.model_dump())
+    draws = draw_posterior(job, likelihood, start, runs, refinement, method.screen.model_dump())
     if until == "sample":
         return None
 

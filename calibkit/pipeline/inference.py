@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from calibkit.arrays import Floats
 from calibkit.draws import Draws
 from calibkit.execution.sampling import sample
 from calibkit.pipeline.job import Job
@@ -16,12 +17,14 @@ _SURROGATE_ESS = 2000
 """Draws on a surrogate are cheap, so more of the tolerance is left for its own error."""
 
 
-def draw_posterior(job: Job, on_surrogate: LogLikelihood | None, *inputs: Any) -> Draws:
+def draw_posterior(
+    job: Job, on_surrogate: LogLikelihood | None, start: Floats | None, *inputs: Any
+) -> Draws:
     """`inputs` are whatever `on_surrogate` was made from."""
     settings = job.method.sampler
     key = job.key(settings.model_dump(exclude=STOPPING, exclude_unset=True), *inputs)
     stopping = settings.model_dump(include=STOPPING, exclude_unset=True)
-    draw = _by_vgopt if settings.method == "vgopt" else partial(_by_mcmc, key=key)
+    draw = _by_vgopt if settings.method == "vgopt" else partial(_by_mcmc, start=start, key=key)
     draws = job.stages.cached(
         "draws", Draws, job.key(key, stopping), lambda: draw(job, on_surrogate)
     )
@@ -36,7 +39,7 @@ def _checkpoint_name(key: str) -> str:
     return f"checkpoint-{key[:16]}.h5"
 
 
-def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, key: str) -> Draws:
+def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, start: Floats | None, key: str) -> Draws:
     settings, source, folder = job.method.sampler, job.source, job.stages.folder
     draw = partial(
         sample,
@@ -44,6 +47,7 @@ def _by_mcmc(job: Job, on_surrogate: LogLikelihood | None, key: str) -> Draws:
         seed=job.seed_for("sample"),
         checkpoint=folder and folder / _checkpoint_name(key),
         identity=key,
+        start=start if settings.method == "auto" else None,  # Classic chains would all begin there.
         **settings.options(),
     )
     if on_surrogate is not None and not settings.exact:

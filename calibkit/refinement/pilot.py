@@ -12,12 +12,14 @@ _ROUGH_DRAWS = 2000
 
 
 class Pilot:
-    def __init__(self, likelihood: LogLikelihood, seed: int) -> None:
+    def __init__(self, likelihood: LogLikelihood, start: Floats, seed: int) -> None:
         self._likelihood, self._seed = likelihood, seed
         self._space = likelihood.problem.joint_space
         budget = 30_000 + 8_000 * len(self._space)
         settings = SamplerSettings(target_ess=_ESS, max_evaluations=budget)
-        self._sampler = Sampler(self._space, settings, seed, vectorized=True, hasty=True)
+        self._sampler = Sampler(
+            self._space, settings, seed, vectorized=True, start=start, hasty=True
+        )
 
     def rough(self) -> Floats:
         """Points of the warm-up, as soon as it has reached the posterior."""

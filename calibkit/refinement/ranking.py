@@ -10,6 +10,8 @@ from calibkit.results import Runs
 from calibkit.screening import failures_cluster
 from calibkit.series import held_out_mask, observed_values
 
+_STARTS = 3
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -25,6 +27,14 @@ class Ranking:
     @property
     def best(self) -> Floats:
         return self.runs.y[self.order[0]]
+
+    @property
+    def best_points(self) -> Floats:
+        """Where a sampler should look too: a surrogate's peak at a run can be too narrow to find."""
+        x = self.runs.x[self.order[:_STARTS]]
+        unit = self.problem.joint_space.to_unit(np.c_[x, np.tile(self.theta, (len(x), 1))])
+        # An imported run may lie on a bound, or just beyond it.
+        return self.problem.joint_space.from_unit(np.clip(unit, 1e-9, 1 - 1e-9))
 
     def whiten(self, differences: Floats) -> Floats:
         """Differences of outputs (n, m), in units of the noise."""

@@ -55,7 +55,7 @@ def review_stand_in(
     problem = ranking.problem
     stand_in = replace(stand_in, residual_scale=stand_in.residual_scale / distrust)
     likelihood = surrogate_likelihood(ranking, stand_in, screen)
-    pilot = Pilot(likelihood, child_seed(seed, "pilot"))
+    pilot = Pilot(likelihood, ranking.best_points, child_seed(seed, "pilot"))
     modes = error.error_modes(ranking, stand_in)
     for draw in (pilot.rough, pilot.converged):
         probes = _thinned(draws := draw())
@@ -72,7 +72,9 @@ def review_stand_in(
         # Reweighting sees only where the draws are. A tail or mode that the surrogate wrongly
         # rules out shows up once its error is taken to be larger.
         cautious = replace(likelihood, model_error=error.model_error(ranking, stand_in, _CAUTION))
-        probes = _thinned(Pilot(cautious, child_seed(seed, "cautious")).converged())
+        probes = _thinned(
+            Pilot(cautious, ranking.best_points, child_seed(seed, "cautious")).converged()
+        )
         scaled = problem.joint_space.to_scaled(probes)
         shift = max(shift, error.reweighting_shift(scaled, likelihood(probes) - cautious(probes)))
         x, _ = problem.split(probes)
