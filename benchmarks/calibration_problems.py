@@ -205,6 +205,17 @@ def two_modes3():
     return Case(box([-1, 0, 0.2], [2, 2, 3]), simulate, np.array([0.2, 1.1, 1.5]), 0.05, 16)
 
 
+def mirror3():
+    """An epicentre from a line of stations, which cannot tell one side from the other."""
+    stations = np.linspace(-8, 8, 12)
+
+    def simulate(x):
+        east, north, speed = x.T[:, :, None]
+        return np.hypot(stations - east, north - 1) / speed
+
+    return Case(box([-6, -5, 2], [6, 9, 5]), simulate, np.array([2.0, -3.0, 3.0]), 0.03, 19)
+
+
 def growth3():
     """Exponential growth: outputs span eight orders of magnitude across the prior."""
     time = np.linspace(0, 10, 25)
@@ -238,6 +249,7 @@ HARD = {
     "plume4": plume4,
     "growth3": growth3,
     "two_modes3": two_modes3,
+    "mirror3": mirror3,
     "lv6_wide": lambda: lv6(factor=6.2),
     "bucket3_jitter": lambda: replace(bucket3(), jitter=0.1),
     "aquifer10": lambda: aquifer(10),

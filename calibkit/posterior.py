@@ -74,6 +74,10 @@ class LogLikelihood:
             result[chunk] = self._inside(x[chunk], theta[chunk])
         return result
 
+    def given(self, theta: Floats) -> Callable[[Floats], Floats]:
+        """As a function of the model's parameters (n, d), with the error model's fixed."""
+        return lambda x: self(np.column_stack([x, np.tile(theta, (len(x), 1))]))
+
     def _inside(self, x: Floats, theta: Floats) -> Floats:
         log_likelihood, error = self.problem.error_model.log_likelihood, self.model_error
         if error is None:

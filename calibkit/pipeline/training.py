@@ -128,18 +128,19 @@ def _once(job: Job, runs: Runs) -> Refinement:
     fit = fit_global(ranking, ranking.order, options, seed)
     review = _review(job, ranking, fit, job.plan.batch)
     if review.posterior_error > tolerance:
-        rival, support = None, None
+        other, support = None, None
         if job.method.surrogate.kind == "auto":
-            rival = fit_local(ranking)
+            other = fit_local(ranking)
         elif (screen := screen_runs(job, runs, review.draws)).classifier is not None:
             kept = np.flatnonzero(screen.kept)
             harmless = screen.mass_removed <= MAX_MASS_REMOVED
             if harmless and len(kept) >= fewest_runs(len(job.problem.space)):
-                rival, support = fit_global(ranking, kept, options, seed), screen
-        if rival and _error_near(job, ranking, rival) < 0.8 * _error_near(job, ranking, fit):
-            fit, review = rival, _review(job, ranking, rival, job.plan.batch, support)
+                other, support = fit_global(ranking, kept, options, seed), screen
+        if other and _error_near(job, ranking, other) < 0.8 * _error_near(job, ranking, fit):
+            fit, review = other, _review(job, ranking, other, job.plan.batch, support)
     rounds = (measure_round(ranking, review, None),)
-    return Refinement(runs.x, runs.batch, fit, review, rounds, review.posterior_error <= tolerance)
+    settled = review.posterior_error <= tolerance and not review.n_rivals
+    return Refinement(runs.x, runs.batch, fit, review, rounds, settled)
 
 
 def _error_near(job: Job, ranking: Ranking, fit: Fit) -> float:

@@ -72,6 +72,13 @@ def _surrogate(job: Job, refinement: Refinement, predictions: Predictions) -> Fi
             f"runs its error could move the posterior by {size}, and the limit is {tolerance:g}.",
             remedy,
         )
+    elif refinement.review.n_rivals:
+        values = zip(job.problem.space.names, refinement.review.next_batch[0], strict=True)
+        yield Finding(
+            "The posterior may have another mode, which no run has ruled out, near "
+            f"{', '.join(f'{name} = {value:.3g}' for name, value in values)}.",
+            remedy,
+        )
     else:
         yield Finding(
             f"The budget of {job.plan.budget} runs ended before new runs had confirmed the "

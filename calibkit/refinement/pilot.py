@@ -1,6 +1,7 @@
 """A pilot sample of a surrogate's posterior: rough at first, and converged if that matters."""
 
 from calibkit.arrays import Floats
+from calibkit.parameters import ParameterSpace
 from calibkit.posterior import LogLikelihood
 from calibkit.saches.sampler import Sampler
 from calibkit.saches.settings import SamplerSettings
@@ -11,12 +12,15 @@ _ESS = 400
 _ROUGH_DRAWS = 2000
 
 
+def pilot_settings(space: ParameterSpace) -> SamplerSettings:
+    return SamplerSettings(target_ess=_ESS, max_evaluations=30_000 + 8_000 * len(space))
+
+
 class Pilot:
     def __init__(self, likelihood: LogLikelihood, start: Floats, seed: int) -> None:
         self._likelihood, self._seed = likelihood, seed
         self._space = likelihood.problem.joint_space
-        budget = 30_000 + 8_000 * len(self._space)
-        settings = SamplerSettings(target_ess=_ESS, max_evaluations=budget)
+        settings = pilot_settings(self._space)
         self._sampler = Sampler(
             self._space, settings, seed, vectorized=True, start=start, hasty=True
         )

@@ -30,7 +30,7 @@ class Ranking:
 
     @property
     def best_points(self) -> Floats:
-        """Where a sampler should look too: a surrogate's peak at a run can be too narrow to find."""
+        """Where a sampler should look too, since a peak at a run can be too narrow to find."""
         x = self.runs.x[self.order[:_STARTS]]
         unit = self.problem.joint_space.to_unit(np.c_[x, np.tile(self.theta, (len(x), 1))])
         # An imported run may lie on a bound, or just beyond it.

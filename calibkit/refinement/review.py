@@ -10,6 +10,7 @@ from calibkit.refinement import error
 from calibkit.refinement.failures import Failures, failures_in_bulk, runnable_region
 from calibkit.refinement.pilot import Pilot
 from calibkit.refinement.ranking import Ranking
+from calibkit.refinement.rivals import find_rivals
 from calibkit.refinement.stand_in import StandIn
 from calibkit.results import SurrogateCheck
 from calibkit.seeds import child_seed, stream
@@ -40,6 +41,8 @@ class Review:
     forecast_sd: Floats
     """Their error is expected to be this multiple, (n,), of a random mix of `modes`."""
     modes: Floats
+    n_rivals: int = 0
+    """Other optima that may be modes. The next batch begins with them."""
 
 
 def review_stand_in(
@@ -64,31 +67,48 @@ def review_stand_in(
         shift = error.possible_shift(likelihood, probes, field, modes, stream(seed, "shift"))
         if shift > _FAR_OFF * tolerance:
             break
-    theta = np.median(thetas, axis=0)
-    at_theta = np.column_stack([x, np.tile(theta, (len(x), 1))])
-    floor = float(np.quantile(LogLikelihood(problem, stand_in.predict)(at_theta), 0.02)) - 1
+    theta, rivals = np.median(thetas, axis=0), x[:0]
+    floor = float(np.quantile(LogLikelihood(problem, stand_in.predict).given(theta)(x), 0.02)) - 1
 
     if shift < 2 * tolerance:
-        # Reweighting sees only where the draws are. A tail or mode that the surrogate wrongly
-        # rules out shows up once its error is taken to be larger.
-        cautious = replace(likelihood, model_error=error.model_error(ranking, stand_in, _CAUTION))
-        probes = _thinned(
-            Pilot(cautious, ranking.best_points, child_seed(seed, "cautious")).converged()
+        # Reweighting sees only where the draws are, so look for mass that lies elsewhere.
+        x, gap = _cautious_probes(ranking, stand_in, likelihood, child_seed(seed, "cautious"))
+        shift, field = max(shift, gap), error.error_field(stand_in, x)
+        unit = np.linalg.norm(ranking.whiten(modes))
+        rivals = find_rivals(
+            likelihood,
+            draws,
+            theta,
+            floor,
+            lambda points: unit * stand_in.error_scale(points),
+            child_seed(seed, "rivals"),
         )
-        scaled = problem.joint_space.to_scaled(probes)
-        shift = max(shift, error.reweighting_shift(scaled, likelihood(probes) - cautious(probes)))
-        x, _ = problem.split(probes)
-        field = error.error_field(stand_in, x)
 
     distinct = np.unique(x, axis=0, return_index=True)[1]
-    batch = x[distinct[error.most_informative(field[distinct], stand_in.jitter, batch_size)]]
+    informative = x[distinct[error.most_informative(field[distinct], stand_in.jitter, batch_size)]]
+    batch = np.vstack([rivals[: (batch_size + 1) // 2], informative])[:batch_size]
     check = _check(ranking, stand_in, theta, floor)
     fails = failures_in_bulk(ranking, stand_in.predict, problem.split(draws)[0], theta, floor)
     forecast, sd = (
         stand_in.predict(batch),
         np.sqrt(stand_in.error_scale(batch) ** 2 + stand_in.jitter),
     )
-    return Review(draws, shift, floor, theta, check, fails, batch, forecast, sd, modes)
+    return Review(draws, shift, floor, theta, check, fails, batch, forecast, sd, modes, len(rivals))
+
+
+def _cautious_probes(
+    ranking: Ranking, stand_in: StandIn, likelihood: LogLikelihood, seed: int
+) -> tuple[Floats, float]:
+    """Points (n, d) of the posterior under a larger error, and its distance from the usual one.
+
+    A tail that the surrogate barely rules out comes back in it.
+    """
+    problem = ranking.problem
+    cautious = replace(likelihood, model_error=error.model_error(ranking, stand_in, _CAUTION))
+    probes = _thinned(Pilot(cautious, ranking.best_points, seed).converged())
+    scaled = problem.joint_space.to_scaled(probes)
+    gap = error.reweighting_shift(scaled, likelihood(probes) - cautious(probes))
+    return problem.split(probes)[0], gap
 
 
 def _thinned(draws: Floats) -> Floats:

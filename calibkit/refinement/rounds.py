@@ -87,7 +87,7 @@ def has_settled(rounds: tuple[Round, ...], review: Review, tolerance: float) -> 
     last = rounds[-1]
     if last.posterior_error > 2 / 3 * tolerance or review.check.n_in_bulk < _MIN_RUNS_IN_BULK:
         return False
-    if review.failures == "undecided":
+    if review.failures == "undecided" or review.n_rivals:
         return False
     if len(rounds) == 1:
         # Runs that were made before this posterior was known have tested it without a forecast.

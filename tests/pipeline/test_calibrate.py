@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import calibkit as ck
 from tests.pipeline import linear
@@ -175,3 +175,45 @@ def test_one_seed_fixes_all_and_the_global_generator_is_untouched():
 def test_bad_settings_cost_no_run(arguments, words):
     with pytest.raises(ck.InputError, match=words):
         ck.calibrate(pytest.fail, SPACE, OBSERVED, **arguments)
+
+
+MIRRORED = {"east": (-6, 6), "north": (-5, 9), "speed": (2, 5)}
+
+
+def arrival_times(x):
+    """At stations along north = 1, so that both sides of that line fit alike."""
+    return np.hypot(np.linspace(-8, 8, 12) - x[0], x[1] - 1) / x[2]
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(3), *(pytest.param(s, marks=pytest.mark.slow) for s in range(3, 10))]
+)
+def test_refinement_finds_a_mirror_image(seed):
+    observed = arrival_times([2, -3, 3]) + 0.03 * np.random.default_rng(seed).standard_normal(12)
+    result = ck.calibrate(arrival_times, MIRRORED, observed, noise_sd=0.03, seed=seed)
+    assert result.reliable, result.reasons
+    assert (result.draws_of("north") > 1).mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_an_ensemble_that_leaves_another_mode_open_is_not_reliable():
+    near = {"east": (1.5, 2.5), "north": (-3.5, -2.5), "speed": (2.8, 3.2)}
+    x = np.vstack([ck.qmc_design(near, 30, seed=1), ck.qmc_design(MIRRORED, 12, seed=1)])
+    y = [arrival_times(point) for point in x]
+    result = ck.calibrate((x, y), MIRRORED, arrival_times([2, -3, 3]), noise_sd=0.03, seed=1)
+    assert "another mode" in result.reasons[0]
+    assert result.next_batch[0, 1] > 1
+
+
+def test_a_peak_far_narrower_than_the_gaps_between_runs_is_found():
+    """A pumping test, whose drawdowns span many orders of magnitude across the prior."""
+    space = {"T": stats.loguniform(1e-5, 1e-1), "S": stats.loguniform(1e-6, 1e-2)}
+
+    def drawdown(x):
+        return special.exp1(25 * x[1] / x[0] / np.geomspace(10, 1e5, 30)) / (1257 * x[0])
+
+    truth = np.array([1.4e-5, 1.3e-3])
+    result = ck.calibrate(drawdown, space, drawdown(truth), noise_sd=0.02, seed=0)
+    assert result.reliable, result.reasons
+    assert (
+        np.abs(result.draws.pooled.mean(axis=0) - truth) < 0.15 * result.draws.pooled.std(axis=0)
+    ).all()
