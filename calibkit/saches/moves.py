@@ -73,7 +73,9 @@ def draw_jumps(
         return np.concatenate(parts)[rng.permutation(n)]
 
     def log_density(x: Floats) -> Floats:
-        return np.logaddexp.reduce([np.log(share) + m.log_density(x) for share, m in mixtures])
+        # A point too far out for a distance gets NaN, which rejects the move.
+        with np.errstate(invalid="ignore"):
+            return np.logaddexp.reduce([np.log(share) + m.log_density(x) for share, m in mixtures])
 
     points = draw(shape[0] * shape[1])
     # Drawing again changes the density within the bounds by a constant, which cancels.
