@@ -67,23 +67,18 @@ def review_stand_in(
         shift = error.possible_shift(likelihood, probes, field, modes, stream(seed, "shift"))
         if shift > _FAR_OFF * tolerance:
             break
-    theta, rivals = np.median(thetas, axis=0), x[:0]
+    theta = np.median(thetas, axis=0)
     floor = float(np.quantile(LogLikelihood(problem, stand_in.predict).given(theta)(x), 0.02)) - 1
 
     if shift < 2 * tolerance:
-        # Reweighting sees only where the draws are, so look for mass that lies elsewhere.
+        # Reweighting sees only where the draws are.
         x, gap = _cautious_probes(ranking, stand_in, likelihood, child_seed(seed, "cautious"))
         shift, field = max(shift, gap), error.error_field(stand_in, x)
-        unit = np.linalg.norm(ranking.whiten(modes))
-        rivals = find_rivals(
-            likelihood,
-            draws,
-            theta,
-            floor,
-            lambda points: unit * stand_in.error_scale(points),
-            child_seed(seed, "rivals"),
-        )
 
+    def error_size(points: Floats) -> Floats:
+        return np.linalg.norm(ranking.whiten(modes)) * stand_in.error_scale(points)
+
+    rivals = find_rivals(likelihood, draws, theta, floor, error_size, child_seed(seed, "rivals"))
     distinct = np.unique(x, axis=0, return_index=True)[1]
     informative = x[distinct[error.most_informative(field[distinct], stand_in.jitter, batch_size)]]
     batch = np.vstack([rivals[: (batch_size + 1) // 2], informative])[:batch_size]
