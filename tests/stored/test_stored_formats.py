@@ -1,6 +1,6 @@
 """What each released format stored must open, whole, in this release.
 
-`v1` is the output folder of `v1/study.toml`, without its report.
+`v1` has the output folder of `v1/study.toml` without its report, two surrogates and a checkpoint.
 """
 
 import json
@@ -56,3 +56,16 @@ def test_a_stored_surrogate_still_predicts(out, kind):
     x = np.linspace(0.1, 0.9, 9)[:, None]
     np.testing.assert_allclose(surrogate.predict(x), np.sin(3 * x), atol=1e-3)
     assert (surrogate.predict_std(x) < 1e-2).all()
+
+
+def test_stored_chains_go_on(out):
+    """They stopped at a budget of 1,600."""
+    calls = []
+    draws = ck.sample(
+        lambda x: calls.append(x) or -(x[0] ** 2) / 2,
+        {"a": (-5, 5)},
+        checkpoint=out.parent / "chains.h5",
+        identity="bell",
+    )
+    assert draws.converged and draws.n_evaluations > len(calls) + 1500
+    assert abs(draws.pooled.mean()) < 4 / np.sqrt(draws.ess[0])
