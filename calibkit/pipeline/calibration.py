@@ -72,7 +72,7 @@ def calibrate_job(job: Job, until: str = "predict") -> Result | None:
         runs=runs,
         screen=support.summary if support else None,
         faults=tuple(dict.fromkeys([*job.tally.failures(), *faults, *draws.faults])),
-        tolerance=method.refinement.tolerance,
+        tolerance=method.tolerance,
     )
     if refinement and stand_in:
         result = replace(

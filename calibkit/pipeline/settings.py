@@ -26,7 +26,7 @@ class RefinementSettings(Section):
     enabled: bool = True
     batch_size: PositiveInt | None = None
     max_runs: PositiveInt | None = None
-    tolerance: PositiveFloat = 0.15
+    tolerance: PositiveFloat | None = None
 
 
 class StudySamplerSettings(SamplerSettings):
@@ -74,6 +74,11 @@ class Method(Section):
     def raw(self) -> bool:
         """Whether the simulator itself is sampled, with no surrogate."""
         return self.surrogate.kind == "none"
+
+    @property
+    def tolerance(self) -> float:
+        """In exact mode a dozen more runs for the filter save hundreds of rejected proposals."""
+        return self.refinement.tolerance or (0.05 if self.sampler.exact else 0.15)
 
     def require_no_runs(self) -> None:
         """Refuse the settings that an ensemble made elsewhere cannot serve."""

@@ -65,6 +65,7 @@ def train(job: Job, design: Runs) -> tuple[Runs, Refinement]:
         job.plan,
         method.surrogate.model_dump(exclude_unset=True),
         method.refinement.model_dump(),
+        method.tolerance,
     )
     if isinstance(job.source, Ensemble) or not method.refinement.enabled:
         key = job.key(key, method.screen.model_dump())
@@ -117,13 +118,13 @@ def _round(job: Job, runs: Runs, x: Floats, previous: Refinement | None) -> Refi
     review = _review(job, ranking, fit, size, distrust=distrust)
     latest = measure_round(ranking, review, previous, forecast_error)
     rounds = (*(previous.rounds if previous else ()), latest)
-    settled = has_settled(rounds, review, job.method.refinement.tolerance)
+    settled = has_settled(rounds, review, job.method.tolerance)
     return Refinement(x, runs.batch, fit, review, rounds, settled)
 
 
 def _once(job: Job, runs: Runs) -> Refinement:
     """One fit to all runs. If that falls short, validation may prefer one that favours the best."""
-    ranking, tolerance = rank_runs(job.problem, runs), job.method.refinement.tolerance
+    ranking, tolerance = rank_runs(job.problem, runs), job.method.tolerance
     options, seed = job.method.surrogate.options(), job.seed_for("fit")
     fit = fit_global(ranking, ranking.order, options, seed)
     review = _review(job, ranking, fit, job.plan.batch)
@@ -162,7 +163,7 @@ def _review(
         ranking,
         stand_in_of(job, ranking, fit),
         size,
-        job.method.refinement.tolerance,
+        job.method.tolerance,
         job.seed_for("round", len(ranking.runs.x)),
         within.contains if within else None,
         distrust,

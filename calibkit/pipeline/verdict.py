@@ -47,7 +47,7 @@ def judge(
 
 
 def _surrogate(job: Job, refinement: Refinement, predictions: Predictions) -> Findings:
-    error, tolerance = refinement.review.posterior_error, job.method.refinement.tolerance
+    error, tolerance = refinement.review.posterior_error, job.method.tolerance
     if job.method.sampler.exact:
         yield "The surrogate only filtered proposals, so its error does not reach the posterior."
         return
