@@ -12,7 +12,6 @@ from calibkit.storage import journal
 from calibkit.storage.journal import Journal
 from calibkit.storage.ledger import Ledger
 from calibkit.storage.lock import lock_folder, lock_holder
-from tests.execution.processes import wait_until
 
 
 def test_a_journal_cut_at_any_byte_keeps_its_whole_records_and_takes_more(tmp_path):
@@ -63,11 +62,13 @@ def test_the_ledger_keeps_outputs_whole_and_their_axis_once(tmp_path):
 def test_a_live_holder_is_refused_and_a_killed_one_is_not(tmp_path):
     code = (
         "import time, pathlib; from calibkit.storage.lock import lock_folder\n"
-        "with lock_folder(pathlib.Path('out')): time.sleep(600)"
+        "with lock_folder(pathlib.Path('out')): print(flush=True); time.sleep(600)"
     )
-    holder = subprocess.Popen([sys.executable, "-c", code])
+    holder = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE)
     try:
-        assert f"process {holder.pid} " in wait_until(lambda: lock_holder(tmp_path / "out"))
+        # A claim shows before it is won, and of two that start together either may give way.
+        holder.stdout.readline()
+        assert f"process {holder.pid} " in lock_holder(tmp_path / "out")
         with pytest.raises(InputError, match="in use by process"), lock_folder(tmp_path / "out"):
             pass
     finally:
@@ -75,7 +76,7 @@ def test_a_live_holder_is_refused_and_a_killed_one_is_not(tmp_path):
     with lock_folder(tmp_path / "out"):
         assert f"process {os.getpid()} " in lock_holder(tmp_path / "out")
     assert lock_holder(tmp_path / "out") is None
-    holder.wait()
+    holder.communicate()
 
 
 def test_the_lock_needs_no_file_locks_and_outlasts_a_dead_node(tmp_path, monkeypatch):
