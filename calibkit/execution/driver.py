@@ -60,7 +60,8 @@ def drive(
     seed = saved["seed"] if saved and seed is None else resolve_seed(seed)
     header: dict[str, Any] = {"seed": seed}
     if files:
-        starts = start if start is None else space.as_points(start)
+        # Rounded, since a start that was computed may differ in its last digit on another node.
+        starts = start if start is None else [f"{v:.9g}" for v in space.as_points(start).flat]
         fixed = settings.model_dump(exclude=STOPPING)
         inputs = (repr(space), space.bounds, fixed, seed, vectorized, starts)
         header["inputs"] = fingerprint(*inputs, filter is None)
