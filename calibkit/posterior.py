@@ -37,6 +37,10 @@ class Problem:
         """The model's parameters and the error model's."""
         return points[..., : len(self.space)], points[..., len(self.space) :]
 
+    def join(self, x: Floats, theta: Floats) -> Floats:
+        """Points (n, d + k) of the model's parameters (n, d) under one setting (k,) of the rest."""
+        return np.column_stack([x, np.tile(theta, (len(x), 1))])
+
     def chunks(self, rows: Ints) -> Iterator[Ints]:
         """`rows` in pieces whose outputs are few enough to hold at once."""
         step = max(16, _CHUNK_VALUES // self.n_outputs)
@@ -76,7 +80,7 @@ class LogLikelihood:
 
     def given(self, theta: Floats) -> Callable[[Floats], Floats]:
         """As a function of the model's parameters (n, d), with the error model's fixed."""
-        return lambda x: self(np.column_stack([x, np.tile(theta, (len(x), 1))]))
+        return lambda x: self(self.problem.join(x, theta))
 
     def _inside(self, x: Floats, theta: Floats) -> Floats:
         log_likelihood, error = self.problem.error_model.log_likelihood, self.model_error

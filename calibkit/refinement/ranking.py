@@ -32,7 +32,7 @@ class Ranking:
     def best_points(self) -> Floats:
         """Where a sampler should look too, since a peak at a run can be too narrow to find."""
         x = self.runs.x[self.order[:_STARTS]]
-        unit = self.problem.joint_space.to_unit(np.c_[x, np.tile(self.theta, (len(x), 1))])
+        unit = self.problem.joint_space.to_unit(self.problem.join(x, self.theta))
         # An imported run may lie on a bound, or just beyond it.
         return self.problem.joint_space.from_unit(np.clip(unit, 1e-9, 1 - 1e-9))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from calibkit.arrays import Floats
 from calibkit.saches.block import Trace
+from calibkit.saches.climbing import PENALTY
 from calibkit.saches.ledger import Ledger
 
 ROWS = 2
@@ -63,6 +64,6 @@ def audit(trace: Trace, ledger: Ledger, first_row: int) -> Finding | None:
 def _tolerance(trace: Trace, stored: float) -> float:
     """A batch rounds unlike a single call, which shows where the likelihood is very steep."""
     held = trace.path(trace.log_likelihood)[-1]
-    held = held[held > -1e29]  # Lower values stand for -inf.
+    held = held[held > PENALTY]
     spread = np.ptp(np.quantile(held, [0.25, 0.75])) if held.size else 0.0
     return TOLERANCE + 1e-6 * abs(stored) + 0.01 * float(spread)

@@ -15,7 +15,7 @@ from calibkit.saches.mixture import lower_factor
 
 _SPACING = 0.5
 _FIRST_WIDTH = 0.02
-_PENALTY = -1e29
+PENALTY = -1e29
 """Lower values are taken for a stand-in for -inf, which says nothing about slopes."""
 
 
@@ -90,7 +90,7 @@ def barrier(x: Floats, bounds: Floats) -> Floats:
 
 def _measured(climber: Climber, values: Floats, bounds: Floats) -> Climber | Mode | None:
     x, axes, d = climber.x, climber.axes, len(climber.x)
-    missing = values < _PENALTY
+    missing = values < PENALTY
     if missing[0] or missing.mean() > 0.1:
         retry = replace(climber, axes=axes / 4, stalls=climber.stalls + 1)
         return retry if retry.stalls <= 3 else None
